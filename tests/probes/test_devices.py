@@ -1,4 +1,6 @@
 import os
+import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -42,6 +44,33 @@ def test_a_named_device_is_strict_and_a_found_one_costs_no_marks(monkeypatch):
         monkeypatch.setattr(judging, "get_device", sim.device)
         verdict = judging.judge(FIRST, cpu_only)
         assert verdict.passed and "same device" in verdict.note
+
+
+def test_a_found_device_gets_no_wrong_answer_and_may_be_broken(monkeypatch):
+    seen = []
+
+    def answer(pixels, top):
+        seen.append(pixels.device.type)
+        return pixels / top
+
+    with sim.session():
+        monkeypatch.setenv("TORCHCLINIC_DEVICE", "auto")
+        monkeypatch.setattr(judging, "get_device", sim.device)
+        assert not judging.judge(FIRST, lambda x: answer(x, 2)).passed and set(seen) == {"cpu"}
+        assert judging.judge(FIRST, lambda x: answer(x, 255)).passed and "sim" in seen
+        tied_to_the_device = judging.judge(FIRST, lambda x: x / torch.full([1], 255, device="sim"))
+        assert tied_to_the_device.passed
+        monkeypatch.setattr(torch.sim, "get_rng_state", Mock(side_effect=RuntimeError("assert")))
+        verdict = judging.judge(FIRST, lambda x: x / 255)
+        assert verdict.passed and "Restart the kernel" in verdict.note
+
+
+def test_the_notebooks_gpu_is_the_cpu_while_a_check_runs_there(monkeypatch):
+    notebook, gpu = sys.modules["__main__"], torch.device("mps")
+    monkeypatch.setenv("TORCHCLINIC_DEVICE", "cpu")
+    monkeypatch.setattr(notebook, "device", gpu, raising=False)
+    assert judging.judge(FIRST, lambda pixels: pixels.to(notebook.device) / 255).passed
+    assert notebook.device is gpu
 
 
 def test_a_child_process_returns_prints_and_raises(capsys):

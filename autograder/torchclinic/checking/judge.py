@@ -15,7 +15,7 @@ from torchclinic.checking.trial import Trial
 from torchclinic.errors import ClinicError
 from torchclinic.probes import sim
 from torchclinic.probes.child import call_in_child
-from torchclinic.probes.devices import get_device, real_accelerator, requested_device
+from torchclinic.probes.devices import get_device, notebook_on, real_accelerator, requested_device
 from torchclinic.probes.places import Place, place_of_error, source_of
 from torchclinic.probes.state import clean_slate
 from torchclinic.settings import SEED_VARIABLE
@@ -63,22 +63,39 @@ def judge(case_id: str, answer: object, seed: int | None = None) -> Verdict:
     """Judge an answer. This shows nothing, stores nothing and leaves the process as it was."""
     case = load_case(case_id)
     seed = default_seed() if seed is None else seed
-    if case.runs_on in ("cpu", "ranks"):
-        return _judge_on(CPU, case_id, answer, seed)
-    if case.runs_on == "sim":
-        if real_accelerator():  # registering the simulated device here would displace it
-            return call_in_child(_judge_on, SIMULATED, case_id, answer, seed)
-        return _judge_on(SIMULATED, case_id, answer, seed)
+    if case.runs_on not in ("cpu", "ranks", "sim") and requested_device() != "auto":
+        with notebook_on(device := get_device()):
+            return _judge_on(device, case_id, answer, seed)
 
-    device = get_device()
-    verdict = _judge_on(device, case_id, answer, seed)
-    if verdict.passed or device == CPU or requested_device() != "auto":
+    with notebook_on(CPU):
+        if case.runs_on == "sim":
+            if real_accelerator():  # registering the simulated device here would displace it
+                return call_in_child(_judge_on, SIMULATED, case_id, answer, seed)
+            return _judge_on(SIMULATED, case_id, answer, seed)
+        verdict = _judge_on(CPU, case_id, answer, seed)
+    if case.runs_on in ("cpu", "ranks") or (device := get_device()) == CPU:
         return verdict
-    # Unless a device was asked for, every machine gives the verdict that a CPU gives.
-    on_cpu = _judge_on(CPU, case_id, answer, seed)
-    reason = verdict.error or (verdict.mistake.headline if verdict.mistake else "")
+    return _also_on(device, verdict, answer, seed)
+
+
+def _also_on(device: torch.device, on_cpu: Verdict, answer: object, seed: int) -> Verdict:
+    """A device that nobody asked for never costs marks.
+
+    Nor does it get an answer that is known to be wrong: one bad index ruins CUDA for the process.
+    """
+    if on_cpu.mistake and on_cpu.mistake.code != "devices-mixed":
+        return on_cpu
+    try:
+        there = _judge_on(device, on_cpu.case_id, answer, seed)
+    except RuntimeError as error:
+        said = str(error).partition("\n")[0]
+        note = f"Your `{device.type}` device has stopped working ({said}). Restart the kernel."
+        return replace(on_cpu, note=note)
+    if on_cpu.mistake or there.mistake is None:
+        return there
+    reason = there.error or there.mistake.headline
     note = f"This is right on the CPU, but not on your `{device.type}` device: {reason}"
-    return replace(on_cpu, note=note) if on_cpu.passed else on_cpu
+    return replace(on_cpu, note=note)
 
 
 def _judge_on(where: torch.device | str, case_id: str, answer: object, seed: int) -> Verdict:
@@ -94,7 +111,7 @@ def _judge_on(where: torch.device | str, case_id: str, answer: object, seed: int
         warnings.simplefilter("ignore")  # the cell above the check has shown them
         try:
             _expect_code(answer)
-            with on_error(_DEVICE_ERRORS, _left_on_the_cpu(device)):
+            with on_error(_DEVICE_ERRORS, _devices_mixed(device)):
                 case.check(answer, Trial(seed, device))
             return Verdict(case_id, case, printed=printed.getvalue())
         except Mistake as found:
@@ -118,7 +135,13 @@ def _expect_code(answer: object) -> None:
         )
 
 
-def _left_on_the_cpu(device: torch.device) -> Mistake:
+def _devices_mixed(device: torch.device) -> Mistake:
+    if device == CPU:
+        return Mistake(
+            "devices-mixed",
+            "This check's tensors are on the CPU, and your code moves something to another device.",
+            ask="Can it take the device from its arguments, whichever kind that is?",
+        )
     return Mistake(
         "devices-mixed",
         f"Your code mixes the CPU with `{device.type}`, the device that this check runs on.",

@@ -4,12 +4,16 @@ import os
 import platform
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from torchclinic.errors import ClinicError
 from torchclinic.probes import sim
 from torchclinic.settings import DEVICE_VARIABLE, DEVICES
+
+_GPUS = "cuda", "mps", "xpu"
 
 
 def requested_device() -> str:
@@ -40,8 +44,27 @@ def real_accelerator() -> torch.device | None:
     return torch.accelerator.current_accelerator(check_available=True)
 
 
+@contextmanager
+def notebook_on(device: torch.device) -> Iterator[None]:
+    """Point the notebook's names for a GPU, such as `device`, at this device for a while.
+
+    An answer that uses one is then judged as it would be on a machine with only that device.
+    """
+    names = vars(sys.modules["__main__"])
+    gpus = {
+        name: value
+        for name, value in names.items()
+        if type(value) is torch.device and value.type in _GPUS
+    }
+    names.update(dict.fromkeys(gpus, device))
+    try:
+        yield
+    finally:
+        names.update(gpus)
+
+
 def expect_present(name: str) -> None:
-    if name in ("cuda", "mps", "xpu") and not getattr(torch, name).is_available():
+    if name in _GPUS and not getattr(torch, name).is_available():
         raise ClinicError(
             f"There is no {name} device: {_why_absent(name)} "
             "Choose the device `cpu`, or `sim` for a simulated accelerator."
