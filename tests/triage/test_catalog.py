@@ -6,8 +6,12 @@ from pathlib import Path
 
 import pytest
 import torch
+import torch.nn.functional as F
+from torch import ones
 
-from tests.triage.provocations import GONE, PROVOCATIONS
+from tests.triage import long_provocations  # noqa: F401 (it adds to the list)
+from tests.triage.provoking import PROVOCATIONS
+from tests.triage.short_provocations import GONE
 from torchclinic import course
 from torchclinic.triage import wording
 from torchclinic.triage.entries import entries
@@ -48,9 +52,26 @@ def test_a_recorded_text_is_explained(entry, text):
     assert [match.id for match in matches(text)[:1]] == [entry]
 
 
+@pytest.mark.parametrize(
+    ("entry", "function"),
+    [
+        ("some-dimensions", lambda: ones(2, 2, 2).diag()),
+        ("some-shape", lambda: torch.linalg.cross(ones(2), ones(2))),
+        ("some-dtype", lambda: torch.polar(ones(1).long(), ones(1))),
+        ("some-setting", lambda: ones(3).quantile(2.0)),
+        ("not-supported", lambda: ones(1, 2).to_mkldnn().transpose_(0, 1)),
+        ("not-divisible", lambda: F.channel_shuffle(ones(1, 3, 1), 2)),
+        ("index-range", lambda: ones(2).take(torch.tensor([4]))),
+    ],
+)
+def test_an_unknown_wording_is_guessed_at(entry, function):
+    [match] = matches(text := what_it_says(function))
+    assert (match.id, match.kind) == (entry, "guess"), text[-300:]
+
+
 def test_every_entry_is_tried():
     raised = {entry for entry, _, _ in PROVOCATIONS} | {"no-gpu-found", "cpu-build"}
-    raised |= {"pinning", "saved-on-gpu"}  # these four only where there is no GPU
+    raised |= {"pinning", "saved-on-gpu", "no-gpu-events"}  # these five only where there is no GPU
     known = {entry.id for entry in entries() if entry.wordings}
     assert known - raised == set(RECORDED["not-raised-here"])
     assert {entry.id for entry in entries() if entry.symptoms} == set(RECORDED["symptoms"])

@@ -22,6 +22,8 @@ class Entry:
     kind: Literal["error", "warning", "vague", "area"] = "error"
     details: Sequence[str] = ()  # the first whose fields were all read is said
     symptoms: Sequence[str] = ()  # regular expressions for whole words, joined by " & "
+    words: Sequence[str] = ()  # likewise, for an error whose wording is unknown; see `guessing`
+    weight: int = 0  # of the entries whose words fit, the heaviest is the guess
 
 
 @cache

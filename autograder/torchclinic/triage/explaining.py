@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from torchclinic.triage import wording
+from torchclinic.triage import guessing, wording
 from torchclinic.triage.entries import Entry, entries
 
 MOST = 3
 _ORDER = {"error": 0, "vague": 1, "area": 2, "warning": 3}
 _EXCEPTION = re.compile(r"\b\w*(Error|Exception|Warning)\b ?[:(\[]|Traceback \(|\berror[:\[]")
-_OTHER_FRAMEWORK = re.compile(r"(?i)\b(tensorflow|keras|jax|paddle|mxnet|mindspore|cupy|luarocks)")
+_OTHER_FRAMEWORK = re.compile(
+    r"(?i)\b(tensorflow|keras|jax|paddle|mxnet|mindspore|cupy|ggml|lua\b)"
+)
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,24 @@ class Match:
 
 
 def matches(pasted: str) -> list[Match]:
-    """Empty if it is not known. An unknown error is never guessed at from its words."""
+    """Empty if it is not known. Only an error that shows itself to be torch's is guessed at."""
     text = wording.plain(pasted)
-    is_foreign = _OTHER_FRAMEWORK.search(text) and not re.search(r"(?i)\b(py)?torch\b", text)
-    found = [] if is_foreign else list(_by_wording(text))
-    if not found and not is_foreign and not _EXCEPTION.search(text):
+    if _OTHER_FRAMEWORK.search(text) and not re.search(r"(?i)\b(py)?torch\b", text):
+        return []
+    found = list(_by_wording(text))
+    if not found and not _EXCEPTION.search(text):
         found = _by_symptom(text)
+    if _leaves_the_error_open(found, text) and (entry := guessing.guess(text)):
+        others = [match for match in found if match.kind != "area" and match.id != entry.id]
+        found = [replace(_match(entry, {}), kind="guess"), *others]
     return found[:MOST]
+
+
+def _leaves_the_error_open(found: list[Match], text: str) -> bool:
+    if not found or found[0].kind == "area":
+        return True
+    kind, message = guessing.last_message(text)
+    return found[0].kind == "warning" and kind.endswith("Error") and not any(_by_wording(message))
 
 
 def _match(entry: Entry, values: dict[str, str]) -> Match:
@@ -49,9 +62,9 @@ def _by_wording(text: str) -> Iterator[Match]:
     lower, hits = squeezed.lower(), []
     for entry in entries():
         for each in entry.wordings:
-            if found := list(wording.compiled(each).finditer(lower)):
-                if not entry.needs or wording.compiled(entry.needs).search(lower):
-                    hits.append((entry, found[-1]))
+            if found := wording.last_place(each, lower):
+                if not entry.needs or wording.last_place(entry.needs, lower):
+                    hits.append((entry, found))
                 break
     hits.sort(key=lambda hit: (_ORDER[hit[0].kind], -hit[1].end(), hit[1].start()))
     for place, (entry, hit) in enumerate(hits):
@@ -68,8 +81,8 @@ def _by_symptom(text: str) -> list[Match]:
     scores: dict[str, tuple[int, Entry]] = {}
     for entry in entries():
         for symptom in entry.symptoms:
-            parts = symptom.split(" & ")
-            if all(re.search(rf"\b(?:{part})\b", text) for part in parts):
-                scores[entry.id] = max(len(parts), scores.get(entry.id, (0,))[0]), entry
+            if guessing.holds(symptom, text):
+                parts = len(symptom.split(" & "))
+                scores[entry.id] = max(parts, scores.get(entry.id, (0,))[0]), entry
     ranked = sorted(scores.values(), key=lambda score: -score[0])
     return [_match(entry, {}) for _, entry in ranked]

@@ -7,7 +7,10 @@ from torchclinic.cards import View, card, prose
 from torchclinic.markup import BLUE, GREY
 from torchclinic.triage.explaining import Match
 
-_LABELS = {"area": "I do not know this wording, but I can tell where it came from"}
+_LABELS = {
+    "area": "I do not know this wording, but I can tell where it came from",
+    "guess": "I do not know this wording, so this is a guess from its words",
+}
 
 
 def explanation(matches: Sequence[Match]) -> View:

@@ -64,6 +64,14 @@ def compiled(wording: str) -> re.Pattern[str]:
     return re.compile("".join(parts))
 
 
+def last_place(wording: str, lower: str) -> re.Match[str] | None:
+    """Compiling every wording would take most of a second, so its literal text is sought first."""
+    literal = max(re.split(r"<[^>]*>|…|\{\w+:\w+\}", wording), key=len)
+    if squeezed(literal).lower() not in lower:
+        return None
+    return next(reversed(list(compiled(wording).finditer(lower))), None)
+
+
 def values(found: re.Match[str], text: str) -> dict[str, str]:
     """What a match read, as people write it. `text` is the squeezed text in its own case."""
     read = {}

@@ -1,16 +1,11 @@
-"""Code that really raises or warns, for each entry of the catalogue that a CPU can reach."""
+"""Errors and warnings that one expression provokes."""
 
 import copy
 import io
+import json
 import os
 import pickle
-import socket
-import subprocess
-import sys
-from contextlib import contextmanager, suppress
-from datetime import timedelta
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import safetensors.torch
@@ -19,104 +14,46 @@ import torch.distributed as dist
 import torch.nn.functional as F
 import torchvision
 from torch import nn, ones, optim
-from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
-from torch.utils.data import DataLoader, IterableDataset, random_split
+from torch.utils.data import DataLoader, random_split
 from torchvision.transforms import v2
 
-PROVOCATIONS = []  # the entry's id, a function, and text that the explanation must hold
-
-
-def provokes(entry, *said):
-    def register(function):
-        PROVOCATIONS.append((entry, function, said))
-        return function
-
-    return register
-
-
-def leaf(*shape):
-    return ones(shape or (3,), requires_grad=True)
-
-
-def ints(*values):
-    return torch.tensor(values)
-
-
-def saved(value):
-    torch.save(value, file := io.BytesIO())
-    return io.BytesIO(file.getvalue())
-
-
-def sgd(*parameters):
-    return optim.SGD(parameters or [leaf()], 0.1)
-
-
-def compiled(function, **options):
-    return torch.compile(function, backend="eager", fullgraph=True, **options)
-
-
-def python(code, *launcher):
-    Path("script.py").write_text(code, encoding="utf-8")
-    if "torch.distributed.run" in launcher:
-        launcher += ("--standalone", "--local-addr=127.0.0.1")
-    done = subprocess.run([sys.executable, *launcher, "script.py"], capture_output=True)
-    raise RuntimeError(done.stderr.decode())
-
-
-class Does(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, x):
-        return self.function(x)
-
-
-class Forgetful(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx, x, factor):
-        return x * factor
-
-    @staticmethod
-    def backward(ctx, gradient):
-        return gradient
-
-
-class Misshapen(torch.autograd.Function):
-    forward = staticmethod(lambda ctx, x: x * 2)
-    backward = staticmethod(lambda ctx, gradient: ones(7))
-
-
-class Stream(IterableDataset):
-    def __iter__(self):
-        yield 1
-
-    def __len__(self):
-        return 0
-
-
-def exported(function, x, **options):
-    return torch.export.export(Does(function), (x,), **options)
-
-
-def onnx_session(path="m.onnx", **options):
-    import onnxruntime
-
-    torch.onnx.export(nn.Linear(64, 64).eval(), (ones(2, 64),), path, verbose=False, **options)
-    return lambda: onnxruntime.InferenceSession(path)
-
-
-@contextmanager
-def group():
-    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-    try:
-        yield
-    finally:
-        dist.destroy_process_group()
-
+from tests.triage.provoking import (
+    Does,
+    Forgetful,
+    Misshapen,
+    Stream,
+    compiled,
+    exported,
+    ints,
+    leaf,
+    onnx_session,
+    provokes,
+    python,
+    saved,
+    sgd,
+)
 
 pack = nn.utils.rnn.pack_padded_sequence
+UNPACKS = "import torch; a, b = torch.nn.utils.rnn.pack_padded_sequence(torch.ones(1, 1), [1])"
+GLOBAL = ones(1)
+ADAM = dict.fromkeys("amsgrad maximize beta1 beta2 lr weight_decay eps".split(), 0)
+EMPTY_TORCH = "import os, sys; os.mkdir('torch'); sys.path.append('.'); from torch import nn"
+WITHOUT = """
+import sys
+def without(name):
+    class Finder:
+        def find_spec(wanted, *_):
+            if wanted == name:
+                raise ModuleNotFoundError(f"No module named {name!r}")
+    sys.meta_path.insert(0, Finder)
+without"""
+
+
+def scripted():
+    return io.BytesIO(torch.jit.script(nn.ReLU()).save_to_buffer())
+
+
 ONE_LINERS = [
     ("broadcast", lambda: ones(2, 3) + ones(2, 5), "dimension 1", "3", "5"),
     ("broadcast-in-place", lambda: ones(1, 4).add_(ones(3, 4)), "(1, 4)", "(3, 4)"),
@@ -287,7 +224,7 @@ ONE_LINERS = [
     ("old-scheduler-calls", lambda: optim.lr_scheduler.StepLR(sgd(), 1).get_lr()),
     ("optimizer-settings", lambda: optim.Adam([leaf()], -1)),
     ("other-release", lambda: pickle.loads(b"Pkey\n.")),
-    ("save-or-load-failed", lambda: torch.load("absent.pt")),
+    ("save-or-load-failed", lambda: torch.load(saved(1), pickle_module=pickle, weights_only=True)),
     ("compile-options", lambda: torch.compile(abs, mode="default", options={})),
     ("deprecated", lambda: nn.init.normal(ones(2))),
     ("script-class", lambda: python("import pickle; pickle.loads(b'c__main__\\nGone\\n.')")),
@@ -299,7 +236,7 @@ ONE_LINERS = [
     ("legacy-constructor", lambda: torch.Tensor([1], device="meta")),
     ("no-distributed", lambda: dist.init_everything),
     ("flattened-weight", lambda: F.embedding(ints(0), ones(3))),
-    ("scheduler-failed", lambda: optim.lr_scheduler.OneCycleLR(sgd(), 0.1, 0)),
+    ("scheduler-failed", lambda: optim.lr_scheduler.LambdaLR(sgd(), lambda step: [][step])),
     ("tensor-as-integer", lambda: [1, 2][ints(0, 1)]),
     ("empty-input", lambda: F.pad(ones(1, 0, 1), (1, 1), "reflect")),
     ("sampling-range", lambda: torch.randint(0, (1,))),
@@ -332,6 +269,115 @@ ONE_LINERS = [
     ("stream-length", lambda: [(len(loader), list(loader)) for loader in [DataLoader(Stream())]]),
     ("sparse-layout", lambda: torch.sparse_coo_tensor([[0, 0]], [1, 1]).indices()),
     ("crash", lambda: python("import torch, ctypes; ctypes.string_at(0)", "-X", "faulthandler")),
+    ("file-missing", lambda: torch.load("absent.pt")),
+    ("schedule-settings", lambda: optim.lr_scheduler.OneCycleLR(sgd(), 0.1, 0)),
+    ("not-divisible", lambda: F.pixel_shuffle(ones(1, 3, 2, 2), 2)),
+    ("not-divisible", lambda: F.group_norm(ones(1, 3, 2), 2)),
+    ("map-location", lambda: torch.load(saved(ones(1)), True)),
+    ("map-location", lambda: torch.load(saved(ones(1)), "gpu")),
+    ("not-seekable", lambda: torch.load(None)),
+    ("cannot-pickle", lambda: saved(lambda: 1)),
+    ("cannot-write", lambda: torch.save("model.pt", nn.ReLU())),
+    (
+        "python-2-file",
+        lambda: torch.load(io.BytesIO(b"U\1\xc3."), weights_only=False, encoding="ascii"),
+    ),
+    ("checkpoint-key", lambda: nn.PReLU().state_dict()["state_dict"]),
+    ("foreign-optimizer-state", lambda: sgd().load_state_dict({"state": {}})),
+    ("script-archive", lambda: torch.load(scripted(), weights_only=True)),
+    (
+        "script-ran-and-failed",
+        lambda: torch.jit.CompilationUnit("def f(x): return [x][1]\n").f(ones(1)),
+    ),
+    ("constant-output", lambda: torch.jit.trace(lambda x: GLOBAL, ones(1))),
+    ("traced-input-type", lambda: torch.jit._get_trace_graph(nn.ReLU(), (object(),))),
+    ("not-imported", lambda: python("torch.ones(1)")),
+    ("target-with-gradient", lambda: F.cross_entropy(ones(1, 3), ints(0), leaf())),
+    (
+        "threads-set-late",
+        lambda: python("import torch\n" + "torch.set_num_interop_threads(1)\n" * 2),
+    ),
+    ("class-watcher", lambda: torch.classes.__path__._path),
+    ("called-a-tensor", lambda: ones(2).shape(0)),
+    ("tensor-as-number", lambda: f"{ones(2):.2f}"),
+    ("tensor-as-number", lambda: json.dumps(ones(()))),
+    ("complex-to-real", lambda: ones(1, dtype=torch.cfloat).float()),
+    ("no-variance", lambda: ones(1).std()),
+    ("integer-zero-division", lambda: ints(1) // 0),
+    ("complex-view", lambda: torch.view_as_complex(ones(3))),
+    ("lazy-conjugate", lambda: ones(1, dtype=torch.cfloat).conj().numpy()),
+    ("assigned-gradient", lambda: setattr(leaf(), "grad", ones(2))),
+    ("graph-cycle", lambda: leaf().sum().backward(create_graph=True)),
+    ("loss-is-a-number", lambda: sum([]).backward()),
+    ("operator-not-loaded", lambda: torch.ops.absent.add),
+    ("bias-size", lambda: F.conv1d(ones(1, 1, 2), ones(2, 1, 1), ones(3))),
+    ("lazy-parameter", lambda: nn.LazyLinear(2).weight.numel()),
+    ("grid-shape", lambda: F.grid_sample(ones(2, 1, 2, 2), ones(1, 1, 1, 2), align_corners=True)),
+    ("not-a-module", lambda: nn.Linear.parameters()),
+    (
+        "packed-unpacked",
+        lambda: python(UNPACKS),
+    ),
+    ("size-is-a-float", lambda: ones(4).view(2, 4 / 2)),
+    ("size-is-a-float", lambda: nn.Linear(4 / 2, 2)),
+    (
+        "property-assigned",
+        lambda: setattr(type("M", (nn.Module,), {"device": property()})(), "device", 1),
+    ),
+    (
+        "no-such-layer",
+        lambda: torchvision.models._utils.IntermediateLayerGetter(nn.ReLU(), {"a": "b"}),
+    ),
+    ("channel-dropout", lambda: nn.Dropout2d()(ones(2, 2))),
+    ("weight-norm-state", lambda: nn.utils.remove_weight_norm(nn.Linear(1, 1))),
+    (
+        "pretrained-sizes",
+        lambda: torchvision.models.VisionTransformer(4, 2, 1, 1, 2, 2)(ones(1, 3, 2, 2)),
+    ),
+    ("detector-backbone", lambda: torchvision.models.detection.FasterRCNN(nn.ReLU(), 2)),
+    ("dataset-attribute", lambda: DataLoader([1]).sampler.set_epoch(0)),
+    ("loader-internals", lambda: iter(DataLoader([1])).index_queues),
+    ("unreadable-picture", lambda: torchvision.io.decode_image(ones(99).byte())),
+    (
+        "start-method",
+        lambda: python("import torch.multiprocessing as m\n" + "m.set_start_method('spawn')\n" * 2),
+    ),
+    ("rank-number", lambda: torch.utils.data.DistributedSampler([1], 2, 2)),
+    ("autocast-device", lambda: torch.autocast()),
+    ("cpu-autocast-dtype", lambda: torch.autocast("meta", torch.half)),
+    ("scaler-state", lambda: torch.amp.GradScaler("cpu").load_state_dict({})),
+    ("symbolic-trace", lambda: torch.fx.symbolic_trace(lambda x: x if x > 0 else -x)),
+    ("exported-mode", lambda: exported(torch.exp, ones(2)).module().eval()),
+    (
+        "onnx-names",
+        lambda: onnx_session()().run(None, {"input": ones(2, 64).numpy(), "y": ones(1).numpy()}),
+    ),
+    ("quantisation-range", lambda: torch.fake_quantize_per_tensor_affine(ones(1), 1, 300, 0, 255)),
+    ("quantized-engine", lambda: setattr(torch.backends.quantized, "engine", "nothing")),
+    ("profiler-state", lambda: torch.profiler.profile().key_averages()),
+    ("profiler-warm-up", lambda: torch.profiler.schedule(wait=0, warmup=0, active=1)),
+    ("distribution-arguments", lambda: torch.distributions.Categorical()),
+    ("functional-optimizer", lambda: optim._functional.adam(*[[ones(1)]] * 5, [1], **ADAM)),
+    ("optimizer-subclass", lambda: optim.SGD.__new__(optim.SGD).defaults),
+    ("optimizer-state", lambda: optim.SGD.__new__(optim.SGD).param_groups),
+    ("unknown-argument", lambda: optim.Adam([leaf()], momentum=0.9)),
+    ("pickled-layer", lambda: (delattr(layer := nn.GELU(), "approximate"), layer(ones(1)))),
+    ("too-large", lambda: ones(1).expand(2**24 + 1).multinomial(1)),
+    ("harmless-notes", lambda: nn.init.uniform_(ones(0)) + nn.init.kaiming_uniform_(ones(0, 0))),
+    ("async-keyword", lambda: python("x.cuda(async=True)")),
+    ("gather-outputs", lambda: nn.parallel.gather([{"a": 1}, {}], 0)),
+    ("export-failed", lambda: torch.export.save(nn.ReLU(), "m.pt2")),
+    ("source-folder", lambda: python("from torch import nn", "-I", "-S", "-c", EMPTY_TORCH)),
+    (
+        "optional-package",
+        lambda: python(f"{WITHOUT}('tensorboard'); import torch.utils.tensorboard"),
+    ),
+    ("dependency-mismatch", lambda: python(f"{WITHOUT}('typing_extensions'); import torch")),
+    ("torchvision-mismatch", lambda: torch.ops.torchvision.absent),
+    (
+        "allocator-setting",
+        lambda: torch._C._accelerator_setAllocatorSettings("max_split_size_mb:1"),
+    ),
 ]
 PINS = "list(DataLoader([1], pin_memory=True))"
 if not torch.accelerator.is_available():
@@ -340,277 +386,15 @@ if not torch.accelerator.is_available():
         ("cpu-build", lambda: ones(1, device="xpu")),
         # In a child, since the simulated device may be this process's accelerator by now.
         ("pinning", lambda: python(f"from torch.utils.data import *; {PINS}")),
+        (
+            "no-gpu-events",
+            lambda: python("import torch.autograd.profiler as p; p.profile(use_device='cuda')"),
+        ),
         ("saved-on-gpu", lambda: torch.load(saved(ones(1)), "cuda")),
     ]
 GONE = set()  # what this release can no longer say
 if torch.__version__ >= "2.16":
-    GONE = {"tracer", "not-torchscript", "torchscript"}
+    GONE = {"tracer", "not-torchscript", "torchscript", "script-archive", "constant-output"}
+    GONE |= {"script-ran-and-failed", "traced-input-type"}
 for entry, function, *said in ONE_LINERS:
     provokes(entry, *said)(function)
-
-
-@provokes("old-backward-hook")
-def _():
-    (model := Does(lambda x: (x * 2, x * 3))).register_backward_hook(print)
-    model(leaf())
-
-
-@provokes("main-guard")
-def _():
-    python("import multiprocessing as m; p = m.get_context('spawn').Process(); p.start(); p.join()")
-
-
-@provokes("worker-pickle")
-def _():
-    list(DataLoader([1], num_workers=1, collate_fn=lambda x: x, multiprocessing_context="spawn"))
-
-
-@provokes("scheduler-steps", "for 2 steps")
-def _():
-    scheduler = optim.lr_scheduler.OneCycleLR(sgd(), 0.1, 2)
-    for _ in range(4):
-        scheduler.step()
-
-
-@provokes("checkpoint-recompute")
-def _():
-    sizes = [2, 3]
-    checkpoint(lambda x: x[: sizes.pop()].exp(), leaf(), use_reentrant=False).sum().backward()
-
-
-def unscale(weight, times):
-    scaler, optimizer = torch.amp.GradScaler("cpu"), sgd(weight)
-    scaler.scale(weight.sum()).backward()
-    for _ in range(times):
-        scaler.unscale_(optimizer)
-
-
-provokes("unscale-twice")(lambda: unscale(leaf(), 2))
-provokes("half-gradients")(lambda: unscale(nn.Parameter(ones(2).half()), 1))
-
-
-@provokes("recompile-limit")
-def _():
-    function = compiled(lambda x: x + 1, dynamic=False)
-    for size in range(20):
-        function(ones(size))
-
-
-@provokes("no-fake-kernel")
-def _():
-    @torch.library.custom_op("provoked::same", mutates_args=())
-    def same(x: torch.Tensor) -> torch.Tensor:
-        return x.clone()
-
-    compiled(lambda x: same(x))(ones(2))
-
-
-@provokes("no-compiler")
-def _():
-    from torch._inductor.cpp_builder import cpp_compiler_search
-
-    cpp_compiler_search(("no-such-compiler",))
-
-
-@provokes("unused-parameters")
-def _():
-    (model := nn.PReLU()).spare = nn.PReLU()
-    with group():
-        wrapped = DistributedDataParallel(model)
-        for _ in range(2):
-            wrapped(ones(2)).sum().backward()
-
-
-@provokes("ready-twice")
-def _():
-    def once(x):
-        return checkpoint(model.layer, x, use_reentrant=True)
-
-    (model := Does(lambda x: model.last(once(once(model.first(x)))))).layer = nn.PReLU()
-    model.first, model.last = nn.PReLU(), nn.PReLU()
-    with group():
-        wrapped = DistributedDataParallel(model)
-        for _ in range(2):
-            wrapped(leaf()).sum().backward()
-
-
-@provokes("group-twice")
-def _():
-    with group(), group():
-        pass
-
-
-@provokes("models-differ")
-def _():
-    with group():
-        DistributedDataParallel(nn.ReLU())
-
-
-@provokes("backend-missing")
-def _():
-    dist.init_process_group("mpi")
-
-
-@provokes("dtensor-mix")
-def _():
-    from torch.distributed.tensor import distribute_tensor, init_device_mesh
-
-    with group():
-        distribute_tensor(ones(2), init_device_mesh("cpu", (1,))) + ones(2)
-
-
-@provokes("port-taken")
-def _():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        dist.TCPStore("127.0.0.1", taken.getsockname()[1], is_master=True)
-
-
-@provokes("ranks-cannot-meet")
-def _():
-    dist.TCPStore("127.0.0.1", 0, 2, True, timedelta(seconds=0.2))
-
-
-@provokes("anomaly", "Sqrt")
-def _():
-    with torch.autograd.set_detect_anomaly(True):
-        (-leaf()).sqrt().sum().backward()
-
-
-@provokes("nondeterministic")
-def _():
-    torch.use_deterministic_algorithms(True)
-    try:
-        ones(2).put_(ints(0), ones(1))
-    finally:
-        torch.use_deterministic_algorithms(False)
-
-
-@provokes("export-constraints")
-def _():
-    exported(lambda x: x.view(4), ones(4), dynamic_shapes=({0: torch.export.Dim("batch")},))
-
-
-@provokes("onnx-operator")
-def _():
-    torch.onnx.export(Does(torch.linalg.eigvalsh).eval(), (ones(2, 2),), verbose=False)
-
-
-@provokes("onnx-export-failed")
-def _():
-    torch.onnx.export(Does(lambda x: 1 / 0).eval(), (ones(2),), verbose=False)
-
-
-@provokes("onnx-external-data")
-def _():
-    load = onnx_session(external_data=True)
-    os.remove("m.onnx.data")
-    load()
-
-
-@provokes("toolkit")
-def _():
-    from torch.utils import cpp_extension
-
-    with mock.patch.object(cpp_extension, "CUDA_HOME", None):
-        cpp_extension.CUDAExtension("x", [])
-
-
-@provokes("numpy-mismatch")
-def _():
-    python("import sys; sys.modules['numpy'] = None; import torch; torch.ones(1).numpy()")
-
-
-def two_ranks(work):
-    """Threads are enough for gloo, and each gets its own group."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    store, options = dist.HashStore(), dist.ProcessGroupGloo._Options()
-    options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
-    with ThreadPoolExecutor(2) as pool:
-        work(list(pool.map(lambda rank: dist.ProcessGroupGloo(store, rank, 2, options), range(2))))
-
-
-@provokes("collective-timeout")
-def _():
-    two_ranks(lambda groups: groups[0].recv([ones(1)], 1, 0).wait(timedelta(seconds=0.1)))
-
-
-@provokes("peer-gone")
-def _():
-    def work(groups):
-        del groups[1]
-        groups[0].allreduce([ones(1)]).wait()
-
-    two_ranks(work)
-
-
-@provokes("anomaly-trace")
-def _():
-    with torch.autograd.set_detect_anomaly(True), suppress(RuntimeError):
-        (-leaf()).sqrt().sum().backward()
-
-
-@provokes("step-replaced")
-def _():
-    scheduler = optim.lr_scheduler.StepLR(optimizer := sgd(), 1)
-    optimizer.step = print
-    scheduler.step()
-
-
-@provokes("groups-changed")
-def _():
-    scheduler = optim.lr_scheduler.ReduceLROnPlateau(optimizer := sgd(), patience=0, min_lr=[0])
-    optimizer.add_param_group({"params": [leaf()]})
-    for loss in (1, 2):
-        scheduler.step(loss)
-
-
-@provokes("attention-kernel")
-def _():
-    from torch.nn.attention import SDPBackend, sdpa_kernel
-
-    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
-        F.scaled_dot_product_attention(*[ones(1, 1, 2, 2)] * 3)
-
-
-@provokes("sync-batch-norm")
-def _():
-    with group():
-        DistributedDataParallel(nn.SyncBatchNorm(2))
-
-
-@provokes("launcher-notes")
-def _():
-    with mock.patch.dict(os.environ):
-        os.environ.pop("OMP_NUM_THREADS", None)
-        python("", "-m", "torch.distributed.run", "--nproc-per-node=2")
-
-
-@provokes("complex-rate")
-def _():
-    optimizer = optim.Adam([weight := leaf()])
-    optimizer.param_groups[0]["lr"], weight.grad = (-1) ** 0.9, ones(3)
-    optimizer.step()
-
-
-@provokes("launcher-signalled")
-def _():
-    python(
-        "import os, time; os.kill(os.getppid(), 15); time.sleep(60)", "-m", "torch.distributed.run"
-    )
-
-
-@provokes("needless-search")
-def _():
-    python(
-        "import torch, torch.distributed as d\n"
-        "d.init_process_group('gloo', store=d.HashStore(), rank=0, world_size=1)\n"
-        "from torch.nn.parallel import DistributedDataParallel as DDP\n"
-        "m = DDP(torch.nn.PReLU(), find_unused_parameters=True)\n"
-        "m(torch.ones(1)).backward()"
-    )
-
-
-@provokes("gloo-device")
-def _():
-    dist.ProcessGroupGloo.create_device(interface="no-such-one")
