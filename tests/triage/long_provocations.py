@@ -377,12 +377,5 @@ def _():
 
 @provokes("loader-teardown")
 def _():
-    python(
-        "import torch\n"
-        "batches = iter(torch.utils.data.DataLoader([1], num_workers=1))\n"
-        "import os\n"
-        "if not os.fork():\n"
-        "    del batches\n"
-        "    os._exit(0)\n"
-        "os.wait()"
-    )
+    kind = torch.utils.data.dataloader._MultiProcessingDataLoaderIter
+    python(f"from {kind.__module__} import {kind.__name__} as Iterator; object.__new__(Iterator)")

@@ -47,7 +47,8 @@ def python(code, *launcher):
     Path("script.py").write_text(code, encoding="utf-8")
     if "torch.distributed.run" in launcher:
         launcher += ("--standalone", "--local-addr=127.0.0.1")
-    done = subprocess.run([sys.executable, *launcher, "script.py"], capture_output=True)
+    command = [sys.executable, *launcher, "script.py"]
+    done = subprocess.run(command, capture_output=True, timeout=120)
     raise RuntimeError(done.stderr.decode())
 
 

@@ -71,7 +71,7 @@ ONE_LINERS = [
     ("gather-dimensions", lambda: ones(3, 2).gather(0, ints(0))),
     ("mask-dtype", lambda: ones(3).masked_fill(ones(3), 0)),
     ("mask-dtype", lambda: 1 - ones(3).bool()),
-    ("cat-sizes", lambda: torch.cat([ones(2, 3), ones(2, 4)]), "size 3", "4"),
+    ("cat-sizes", lambda: torch.cat([ones(2, 3), ones(2, 4)]), "3 and 4"),
     ("cat-empty", lambda: torch.cat([])),
     ("cat-empty", lambda: ones(0).max()),
     ("permute-count", lambda: ones(2, 3).permute(2, 0, 1)),
@@ -286,11 +286,21 @@ ONE_LINERS = [
     ("foreign-optimizer-state", lambda: sgd().load_state_dict({"state": {}})),
     ("script-archive", lambda: torch.load(scripted(), weights_only=True)),
     (
-        "script-ran-and-failed",
+        "torchscript",
         lambda: torch.jit.CompilationUnit("def f(x): return [x][1]\n").f(ones(1)),
     ),
     ("constant-output", lambda: torch.jit.trace(lambda x: GLOBAL, ones(1))),
     ("traced-input-type", lambda: torch.jit._get_trace_graph(nn.ReLU(), (object(),))),
+    ("torchscript", lambda: torch.jit.script(nn.Softshrink(-1.0))(ones(1)), "while it ran"),
+    ("not-for-dtype", lambda: F.nll_loss(ints([1]), ints(0)), "labels must be int64"),
+    ("module-attribute", lambda: nn.ReLU().device, "no device"),
+    ("module-attribute", lambda: nn.ReLU().module, "wrapped"),
+    ("name-missing", lambda: ones(2).append(1), "a list"),
+    ("weight-shapes", lambda: nn.PReLU().load_state_dict({"weight": ones(0)}), "placeholder"),
+    ("cat-sizes", lambda: torch.cat([ones(2), ones(2, 1)]), "numbers of dimensions"),
+    ("no-grad-fn", lambda: torch.autograd.grad(leaf().sum(), ones(3)), "`inputs`"),
+    ("not-a-tensor", lambda: nn.Linear(2, 2)(None), "`None`"),
+    ("input-too-small", lambda: F.pad(ones(1, 2), (3, 3), "reflect"), "Reflection"),
     ("not-imported", lambda: python("torch.ones(1)")),
     ("target-with-gradient", lambda: F.cross_entropy(ones(1, 3), ints(0), leaf())),
     (
@@ -395,6 +405,6 @@ if not torch.accelerator.is_available():
 GONE = set()  # what this release can no longer say
 if torch.__version__ >= "2.16":
     GONE = {"tracer", "not-torchscript", "torchscript", "script-archive", "constant-output"}
-    GONE |= {"script-ran-and-failed", "traced-input-type"}
+    GONE |= {"traced-input-type"}
 for entry, function, *said in ONE_LINERS:
     provokes(entry, *said)(function)

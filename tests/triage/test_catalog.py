@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 import traceback
@@ -78,12 +79,28 @@ def test_every_entry_is_tried():
     assert len(known) >= 100
 
 
+def test_every_variant_answers_some_report():
+    lines = (course.ROOT / "benchmarks/reports/development.jsonl").read_bytes().splitlines()
+    texts = [json.loads(line)["text"] for line in lines] + [text for _, text in SAMPLES]
+    given = {(match.id, match.variant) for text in texts for match in matches(text)[:1]}
+    variants = {(entry.id, variant.name) for entry in entries() for variant in entry.when}
+    assert variants - given == set()
+
+
+def test_a_variant_is_not_chosen_by_distant_text():
+    error = "RuntimeError: expected scalar type Double but found Float"
+    assert matches(f"x.half()\n{error}")[0].variant == "half"
+    assert matches("x.half()\n" + "step 1 loss 0.5\n" * 99 + error)[0].variant == ""
+
+
 def test_entries_name_real_chapters_cases_and_fields():
     cases = {case.id for chapter in course.chapters() for case in chapter.cases}
     assert len({entry.id for entry in entries()}) == len(entries())
     for entry in entries():
         assert entry.chapter in {chapter.name for chapter in course.chapters()}
         assert set(entry.cases) <= cases, entry.id
+        for each in [*entry.wordings, *(w for variant in entry.when for w in variant.wordings)]:
+            assert not wording.compiled(each).search(""), each
         groups = [wording.compiled(each).groupindex for each in entry.wordings]
         read = [{name.partition("_")[2] for name in names} for names in groups]
         for detail in entry.details:

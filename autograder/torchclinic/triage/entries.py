@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A narrower answer, for when one of these wordings stands near its entry's."""
+
+    name: str
+    wordings: Sequence[str]
+    cause: str
+    fix: str
 
 
 @dataclass(frozen=True)
@@ -24,12 +34,18 @@ class Entry:
     symptoms: Sequence[str] = ()  # regular expressions for whole words, joined by " & "
     words: Sequence[str] = ()  # likewise, for an error whose wording is unknown; see `guessing`
     weight: int = 0  # of the entries whose words fit, the heaviest is the guess
+    when: Sequence[Variant] = ()  # the tables `[<id>.when.<name>]`; the first that fits counts
+
+
+def _entry(name: str, chapter: str, fields: dict[str, Any]) -> Entry:
+    when = [Variant(key, **variant) for key, variant in fields.pop("when", {}).items()]
+    return Entry(name, chapter, when=when, **fields)
 
 
 @cache
 def entries() -> tuple[Entry, ...]:
     return tuple(
-        Entry(name, path.stem, **fields)
+        _entry(name, path.stem, fields)
         for path in sorted(Path(__file__).with_name("catalog").glob("*.toml"))
         for name, fields in tomllib.loads(path.read_text(encoding="utf-8")).items()
     )

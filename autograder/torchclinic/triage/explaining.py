@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from torchclinic.triage import guessing, wording
-from torchclinic.triage.entries import Entry, entries
+from torchclinic.triage.entries import Entry, Variant, entries
 
 MOST = 3
+_NEARBY = 400  # characters on each side of a wording in which its variants are sought
 _ORDER = {"error": 0, "vague": 1, "area": 2, "warning": 3}
 _EXCEPTION = re.compile(r"\b\w*(Error|Exception|Warning)\b ?[:(\[]|Traceback \(|\berror[:\[]")
 _OTHER_FRAMEWORK = re.compile(
@@ -24,6 +25,7 @@ class Match:
     cause: str
     fix: str
     kind: str
+    variant: str = ""
 
 
 def matches(pasted: str) -> list[Match]:
@@ -47,13 +49,17 @@ def _leaves_the_error_open(found: list[Match], text: str) -> bool:
     return found[0].kind == "warning" and kind.endswith("Error") and not any(_by_wording(message))
 
 
-def _match(entry: Entry, values: dict[str, str]) -> Match:
-    cause = entry.cause
+def _match(entry: Entry, values: dict[str, str], nearby: str = "") -> Match:
+    fitting = (v for v in entry.when if any(wording.last_place(w, nearby) for w in v.wordings))
+    variant = next(fitting, Variant("", (), entry.cause, entry.fix))
+    cause = variant.cause
     for detail in entry.details:
         with suppress(KeyError):
             cause = f"{detail.format_map(values)} {cause}"
             break
-    return Match(entry.id, entry.chapter, list(entry.cases), cause, entry.fix, entry.kind)
+    return Match(
+        entry.id, entry.chapter, list(entry.cases), cause, variant.fix, entry.kind, variant.name
+    )
 
 
 def _by_wording(text: str) -> Iterator[Match]:
@@ -71,7 +77,8 @@ def _by_wording(text: str) -> Iterator[Match]:
         if entry.kind == "area" and place:
             continue
         if not any(b.start() < hit.end() and hit.start() < b.end() for _, b in hits[:place]):
-            yield _match(entry, wording.values(hit, squeezed))
+            nearby = lower[max(hit.start() - _NEARBY, 0) : hit.end() + _NEARBY]
+            yield _match(entry, wording.values(hit, squeezed), nearby)
 
 
 def _by_symptom(text: str) -> list[Match]:

@@ -169,7 +169,7 @@ def _toolkit(machine: Machine) -> Iterator[Finding]:
     here = f"The CUDA toolkit here ({toolkit})" if toolkit else "That there is no CUDA toolkit"
     what = f"{here} does not matter: torch brings its own CUDA {cuda}, and needs only the driver."
     if _numbers(toolkit)[:1] != _numbers(cuda)[:1]:
-        what += f" Only compiling an extension would need a toolkit {_numbers(cuda)[0]}.x."
+        what += f" Compiling an extension, or this release, needs a toolkit {_numbers(cuda)[0]}.x."
     yield Finding("toolkit", what)
 
 

@@ -9,7 +9,7 @@ import unicodedata
 from functools import cache
 
 _DTYPE = (
-    r"(?:struct)?(?:c10::|torch\.|at::)?(?:bfloat16|complex(?:float|double|64|128|<\w+>)|double|half"
+    r"(?:struct)?(?:c10::|torch\.|at::)?(?:bfloat16|float8(?:_e\w{3}(?:fn)?)?|complex(?:float|double|64|128|<\w+>)|double|half"
     r"|float(?:16|32|64)?|long(?:int|long)?|u?int(?:8|16|32|64)?|__int64|short|(?:unsigned)?char"
     r"|byte|bool)(?:tensor|type)?"
 )
@@ -64,10 +64,14 @@ def compiled(wording: str) -> re.Pattern[str]:
     return re.compile("".join(parts))
 
 
+@cache
+def _longest_literal(wording: str) -> str:
+    return squeezed(max(re.split(r"<[^>]*>|…|\{\w+:\w+\}", wording), key=len)).lower()
+
+
 def last_place(wording: str, lower: str) -> re.Match[str] | None:
     """Compiling every wording would take most of a second, so its literal text is sought first."""
-    literal = max(re.split(r"<[^>]*>|…|\{\w+:\w+\}", wording), key=len)
-    if squeezed(literal).lower() not in lower:
+    if _longest_literal(wording) not in lower:
         return None
     return next(reversed(list(compiled(wording).finditer(lower))), None)
 
