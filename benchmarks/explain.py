@@ -15,6 +15,7 @@ from typing import Any
 from torchclinic.triage.explaining import matches
 
 REPORTS = Path(__file__).with_name("reports")
+WRONG = "wrong, or not yet labelled"
 
 
 def outcome(report: dict[str, Any]) -> str:
@@ -23,7 +24,10 @@ def outcome(report: dict[str, Any]) -> str:
         return "answered, though not PyTorch's" if found else "rightly unknown"
     if not found or found[0].kind == "area":
         return "area only" if found else "unknown"
-    return "right" if found[0].id in report["fits"] else "wrong, or not yet labelled"
+    answer = "/".join(filter(None, (found[0].id, found[0].variant)))
+    if answer in report["fits"]:
+        return "right"
+    return "a guess, wrong or not yet labelled" if found[0].kind == "guess" else WRONG
 
 
 def main() -> None:
@@ -31,7 +35,7 @@ def main() -> None:
     reports = [json.loads(line) for line in lines]
     counts = Counter(map(outcome, reports))
     for name, count in counts.most_common():
-        print(f"{name:32}{count:4}")
+        print(f"{name:36}{count:4}")
     print(f"hit rate {counts['right'] / sum(report['pytorch'] for report in reports):.1%}")
     for report in reports if "--misses" in sys.argv else []:
         if "right" not in outcome(report):

@@ -6,15 +6,11 @@ from torchclinic.triage.entries import Entry, entries
 
 _RAISED = re.compile(r"\b(\w*(?:Error|Exception|Warning)) ?:|\bwhat\(\):")
 _FRAME = re.compile(r"[\w./\\-]+\.py\b")
-_TORCHS_WORDS = re.compile(
-    r"torch(?!\.size|\.b?float)|tensor(?!flow|rt|board)|\baten\b|\bc10\b|cudnn|nccl|autograd|dataloader|\bnn\."
-    r"|state_dict|requires_grad|triggered internally|mkldnn|memory.format"
-)
-# NumPy raises ValueError or TypeError for these things, and torch RuntimeError.
+# NumPy and the libraries built on torch raise ValueError for these things, and torch RuntimeError.
 _OF_TENSORS = re.compile(
     r"\b(dims?|dimensions?|\d-?d|shapes?|sizes?|dtypes?|scalar ?type|cuda|mps|strides?|input|batch"
     r"|kernel|gradients?|grad|weights?|channels?|ind(ex|ices)|elements?|storage|quantiz\w+|onnx)\b"
-    r"|\w\(\):? "
+    r"|\w\(\):? |torch|tensor(?!flow|rt)|\baten\b|mkldnn|memory.format"
 )
 _LONGEST = 500
 
@@ -39,8 +35,7 @@ def _is_torchs(text: str, kind: str, message: str) -> bool:
             return True  # the failing line calls torch
     if "github.com/" in message and "pytorch" not in message:
         return False  # it asks for a report to another project
-    is_about_tensors = kind.lower() == "runtimeerror" and _OF_TENSORS.search(message)
-    return bool(is_about_tensors or _TORCHS_WORDS.search(message))
+    return kind.lower() == "runtimeerror" and bool(_OF_TENSORS.search(message))
 
 
 def guess(text: str) -> Entry | None:
