@@ -311,7 +311,7 @@ def _():
 @provokes("gloo-failed")
 def _():
     with group():
-        dist.new_group([0, 0])
+        dist.destroy_process_group(object())
 
 
 @provokes("sharded-checkpoint")

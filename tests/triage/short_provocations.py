@@ -405,6 +405,6 @@ if not torch.accelerator.is_available():
 GONE = set()  # what this release can no longer say
 if torch.__version__ >= "2.16":
     GONE = {"tracer", "not-torchscript", "torchscript", "script-archive", "constant-output"}
-    GONE |= {"traced-input-type"}
+    GONE |= {"traced-input-type", "too-large"}
 for entry, function, *said in ONE_LINERS:
     provokes(entry, *said)(function)
