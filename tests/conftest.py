@@ -10,11 +10,14 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=3, help="seeds for each trial answer")
     parser.addoption("--slow", action="store_true", help="also build and try other environments")
+    parser.addoption("--gpu", action="store_true", help="also run tests/gpu, which needs CUDA")
 
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    if not config.getoption("--gpu"):
+        items[:] = [item for item in items if item.path.parent.name != "gpu"]
 
 
 @pytest.fixture(autouse=True)
