@@ -15,7 +15,6 @@ from typing import Any
 from torchclinic.triage.explaining import matches
 
 REPORTS = Path(__file__).with_name("reports")
-WRONG = "wrong, or not yet labelled"
 
 
 def outcome(report: dict[str, Any]) -> str:
@@ -27,7 +26,9 @@ def outcome(report: dict[str, Any]) -> str:
     answer = "/".join(filter(None, (found[0].id, found[0].variant)))
     if answer in report["fits"]:
         return "right"
-    return "a guess, wrong or not yet labelled" if found[0].kind == "guess" else WRONG
+    if found[0].kind == "guess":
+        return "a guess, wrong or not yet labelled"
+    return "wrong, or not yet labelled"
 
 
 def main() -> None:

@@ -14,10 +14,9 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
-    if not config.getoption("--gpu"):
-        items[:] = [item for item in items if item.path.parent.name != "gpu"]
+    for mark in ("slow", "gpu"):
+        if not config.getoption(f"--{mark}"):
+            items[:] = [item for item in items if not item.get_closest_marker(mark)]
 
 
 @pytest.fixture(autouse=True)

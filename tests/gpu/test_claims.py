@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.gpu
 BAD_TOKEN = """
     vectors = F.embedding(ones(1).long() * 5, ones(3, 2))
     print("launched", flush=True)

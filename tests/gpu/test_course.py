@@ -4,7 +4,11 @@ import json
 import os
 import sys
 
+import pytest
+
 from torchclinic import course
+
+pytestmark = pytest.mark.gpu
 
 
 def test_a_rank_with_a_gpu_of_its_own_uses_nccl(program):

@@ -4,6 +4,7 @@ import pytest
 
 from torchclinic.triage.explaining import matches
 
+pytestmark = pytest.mark.gpu
 TWICE = "nn.DataParallel({}, device_ids=[0, 0])"  # two replicas need no second GPU
 NCCL = "dist.init_process_group('nccl', store=dist.HashStore(), rank=0, world_size=1)"
 ERRORS = [

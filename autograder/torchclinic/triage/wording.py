@@ -9,7 +9,8 @@ import unicodedata
 from functools import cache
 
 _DTYPE = (
-    r"(?:struct)?(?:c10::|torch\.|at::)?(?:bfloat16|float8(?:_e\w{3}(?:fn)?)?|complex(?:float|double|64|128|<\w+>)|double|half"
+    r"(?:struct)?(?:c10::|torch\.|at::)?(?:bfloat16|float8(?:_e\w{3}(?:fn)?)?"
+    r"|complex(?:float|double|64|128|<\w+>)|double|half"
     r"|float(?:16|32|64)?|long(?:int|long)?|u?int(?:8|16|32|64)?|__int64|short|(?:unsigned)?char"
     r"|byte|bool)(?:tensor|type)?"
 )
