@@ -369,7 +369,7 @@ ONE_LINERS = [
     ("distribution-arguments", lambda: torch.distributions.Categorical()),
     ("functional-optimizer", lambda: optim._functional.adam(*[[ones(1)]] * 5, [1], **ADAM)),
     ("optimizer-subclass", lambda: optim.SGD.__new__(optim.SGD).defaults),
-    ("optimizer-state", lambda: optim.SGD.__new__(optim.SGD).param_groups),
+    ("optimizer-attribute", lambda: optim.SGD.__new__(optim.SGD).param_groups),
     ("unknown-argument", lambda: optim.Adam([leaf()], momentum=0.9)),
     ("pickled-layer", lambda: (delattr(layer := nn.GELU(), "approximate"), layer(ones(1)))),
     ("too-large", lambda: ones(1).expand(2**24 + 1).multinomial(1)),
@@ -388,6 +388,161 @@ ONE_LINERS = [
         "allocator-setting",
         lambda: torch._C._accelerator_setAllocatorSettings("max_split_size_mb:1"),
     ),
+    ("strides-count", lambda: ones(4).as_strided((2, 2), (1,))),
+    ("tensor-as-key", lambda: {1: "a"}[ints(1)[0]]),
+    ("not-close", lambda: torch.testing.assert_close(ones(2), ones(2) * 2)),
+    ("unknown-argument/never", lambda: DataLoader([1], batchsize=2)),
+    ("missing-argument", lambda: F.cross_entropy(weight=ones(2))),
+    ("folder-missing", lambda: torchvision.datasets.ImageFolder("absent")),
+    ("not-divisible", lambda: F.channel_shuffle(ones(1, 3, 1), 2)),
+    ("index-range", lambda: ones(2).take(ints(4))),
+    ("optimizer-state", lambda: sgd().load_state_dict({"param_groups": [{"params": [0]}]})),
+    ("slice-shapes", lambda: ones(2, 3).index_copy_(0, ints(0), ones(1, 4))),
+    ("compiled-length", lambda: len(compiled(nn.ReLU()))),
+    (
+        "torchscript/changes-type",
+        lambda: torch.jit.CompilationUnit(
+            "def f(x):\n  y = [1]\n  if bool(x):\n    y = x\n  return y\n"
+        ),
+    ),
+    (
+        "torchscript/one-branch",
+        lambda: torch.jit.CompilationUnit("def f(x):\n  if bool(x):\n    y = x\n  return y\n"),
+    ),
+    (
+        "torchscript/optional",
+        lambda: torch.jit.CompilationUnit("def f(x: Optional[Tensor]):\n  return torch.relu(x)\n"),
+    ),
+    (
+        "torchscript/annotation",
+        lambda: torch.jit.CompilationUnit("def f(x: Iterable[int]):\n  return x\n"),
+    ),
+    ("torchscript/overloads", lambda: torch.jit.CompilationUnit('def f(x):\n  return x + "a"\n')),
+    ("torchscript/undefined", lambda: torch.jit.CompilationUnit("def f(x):\n  return unset\n")),
+    ("torchscript/module-as-value", lambda: torch.jit.script(nn.ReLU)),
+    (
+        "torchscript/frozen-structure",
+        lambda: torch.jit.load(scripted()).register_forward_hook(print),
+    ),
+    ("torchscript/pickled", lambda: pickle.dumps(torch.jit.load(scripted()))),
+    ("torchscript/needs-scripting", lambda: torch.jit.freeze(nn.ReLU())),
+    (
+        "torchscript/gradient-constant",
+        lambda: (lambda w: torch.jit.trace(lambda x: x * w, ones(3)))(leaf()),
+    ),
+    ("torchscript/not-a-model", lambda: torch.jit.trace(nn.ReLU().extra_repr, ())),
+    ("class-not-registered", lambda: torch.classes.absent.Thing()),
+    (
+        "onnx-training",
+        lambda: torch.onnx.export(
+            nn.InstanceNorm1d(1).eval(), (ones(1, 1, 3),), io.BytesIO(), dynamo=False
+        ),
+    ),
+    (
+        "onnx-caveats",
+        lambda: torch.onnx.export(nn.LSTM(2, 2), (ones(3, 2, 2),), io.BytesIO(), dynamo=False),
+    ),
+    ("fake-and-real", lambda: exported(lambda x: torch.from_numpy(x.numpy()), ones(2))),
+    ("export-file", lambda: torch.export.load(saved({}))),
+    (
+        "aoti-package",
+        lambda: torch._C._aoti.AOTIModelPackageLoader("absent.pt2", "model", False, 1, -1),
+    ),
+    (
+        "symbolic-size",
+        lambda: exported(
+            lambda x: {x.shape[0]: x}, ones(4), dynamic_shapes=({0: torch.export.Dim.AUTO},)
+        ),
+    ),
+    ("cond-branches", lambda: torch.cond(ones(1) > 0, torch.sin, torch.cos, ones(2))),
+    (
+        "graph-edit",
+        lambda: (lambda graph: graph.erase_node(next(iter(graph.nodes))))(
+            torch.fx.symbolic_trace(nn.ReLU()).graph
+        ),
+    ),
+    (
+        "quantized-engine/fusing",
+        lambda: torch.ao.quantization.fuse_modules(
+            nn.Sequential(nn.Conv2d(1, 1, 1), nn.SiLU()), ["0", "1"]
+        ),
+    ),
+    (
+        "quantized-engine/no-config",
+        lambda: torch.ao.nn.quantized.Linear.from_float(nn.Linear(1, 1)),
+    ),
+    (
+        "quantized-engine/input-dtype",
+        lambda: torch.quantize_per_tensor(ones(1).double(), 1.0, 0, torch.quint8),
+    ),
+    ("quantized-engine/functional", lambda: torch.ao.nn.quantized.FloatFunctional()(ones(1))),
+    ("quantisation-notes", lambda: torch.ao.quantization.MinMaxObserver(reduce_range=True)),
+    ("traced-twice", lambda: torch.jit.trace(compiled(lambda x: x + 1), ones(2))),
+    (
+        "double-backward",
+        lambda: (
+            lambda x: (
+                torch.autograd.grad(
+                    torch.compile(torch.sin, backend="aot_eager")(x).sum(), x, create_graph=True
+                )[0]
+                .sum()
+                .backward()
+            )
+        )(leaf()),
+    ),
+    (
+        "flex-attention",
+        lambda: __import__("torch.nn.attention.flex_attention", fromlist=["_"]).flex_attention(
+            *[ones(1, 1, 2, 16)] * 3
+        ),
+    ),
+    ("compile-options/setting", lambda: setattr(torch._dynamo.config, "absent", 1)),
+    ("operator-schema", lambda: torch.library.infer_schema(lambda x: x, mutates_args=())),
+    (
+        "operator-alias",
+        lambda: torch.library.custom_op(
+            "clinic::same", lambda x: x, mutates_args=(), schema="(Tensor x) -> Tensor"
+        )(ones(1)),
+    ),
+    ("operator-signature", lambda: torch._C.parse_schema("clinic::f(int a=1, int b) -> int")),
+    (
+        "operator-twice",
+        lambda: [
+            (
+                library.define("f(Tensor x) -> Tensor"),
+                *(
+                    torch.library.register_fake(
+                        "twice::f", torch.cos, lib=library, allow_override=False
+                    )
+                    for _ in "ab"
+                ),
+            )
+            for library in [torch.library.Library("twice", "FRAGMENT")]
+        ],
+    ),
+    ("operator-arguments", lambda: torch.ops.aten.sin.default()),
+    ("vmap-fallback", lambda: torch.vmap(lambda x: torch.histc(x, 2))(ones(2, 2))),
+    ("transforms-of-functions/randomness", lambda: torch.vmap(F.dropout)(ones(2, 2))),
+    (
+        "transforms-of-functions/batch-norm",
+        lambda: torch.func.grad(nn.Sequential(nn.BatchNorm1d(2), Does(torch.sum)))(ones(2, 2)),
+    ),
+    (
+        "transforms-of-functions/in-place",
+        lambda: torch.vmap(lambda x: ones(2).copy_(x))(ones(3, 2)),
+    ),
+    ("transforms-of-functions/values", lambda: torch.vmap(lambda x: x.item())(ones(3))),
+    (
+        "transforms-of-functions/autograd-inside",
+        lambda: torch.func.grad(lambda x: x.requires_grad_().sum())(ones(2)),
+    ),
+    ("transforms-of-functions/arguments", lambda: torch.vmap(torch.add)(ones(2), ones(3))),
+    ("transforms-of-functions/arguments", lambda: torch.func.grad(torch.sin)(ones(2))),
+    (
+        "forward-mode",
+        lambda: torch.func.jvp(lambda x: torch.cdist(x, x), (ones(2, 2),), (ones(2, 2),)),
+    ),
+    ("script-attribute", lambda: torch.jit.CompilationUnit("def f(x):\n  return x.items()\n")),
 ]
 PINS = "list(DataLoader([1], pin_memory=True))"
 if not torch.accelerator.is_available():

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 import torch
-import torch.nn.functional as F
 from torch import ones
 
 from tests.triage import long_provocations  # noqa: F401 (it adds to the list)
@@ -20,6 +19,11 @@ from torchclinic.triage.explaining import matches
 
 RECORDED = tomllib.loads(Path(__file__).with_name("recorded.toml").read_text(encoding="utf-8"))
 SAMPLES = [(entry, text) for part in RECORDED.values() for entry, text in part.items()]
+
+
+def answers(found):
+    """The first answer, as `entry` and as `entry/variant`."""
+    return [name for match in found[:1] for name in (match.id, f"{match.id}/{match.variant}")]
 
 
 def what_it_says(function):
@@ -40,17 +44,17 @@ def what_it_says(function):
     ("entry", "function", "said"), PROVOCATIONS, ids=lambda x: f"{x}"[:24] * isinstance(x, str)
 )
 def test_a_real_error_is_explained(entry, function, said):
-    if entry in GONE:
+    if entry in GONE or entry.partition("/")[0] in GONE:
         pytest.skip(f"torch {torch.__version__} no longer says this")
     text = what_it_says(function)
     found = matches(text)
-    assert [match.id for match in found[:1]] == [entry], text[-1500:]
+    assert entry in answers(found), text[-1500:]
     assert [part for part in said if part not in found[0].cause] == [], text[-500:]
 
 
 @pytest.mark.parametrize(("entry", "text"), SAMPLES, ids=[entry for entry, _ in SAMPLES])
 def test_a_recorded_text_is_explained(entry, text):
-    assert [match.id for match in matches(text)[:1]] == [entry]
+    assert entry in answers(matches(text))
 
 
 @pytest.mark.parametrize(
@@ -61,8 +65,6 @@ def test_a_recorded_text_is_explained(entry, text):
         ("some-dtype", lambda: torch.polar(ones(1).long(), ones(1))),
         ("some-setting", lambda: ones(3).quantile(2.0)),
         ("not-supported", lambda: ones(1, 2).to_mkldnn().transpose_(0, 1)),
-        ("not-divisible", lambda: F.channel_shuffle(ones(1, 3, 1), 2)),
-        ("index-range", lambda: ones(2).take(torch.tensor([4]))),
     ],
 )
 def test_an_unknown_wording_is_guessed_at(entry, function):
@@ -71,8 +73,9 @@ def test_an_unknown_wording_is_guessed_at(entry, function):
 
 
 def test_every_entry_is_tried():
-    raised = {entry for entry, _, _ in PROVOCATIONS} | {"no-gpu-found", "cpu-build"}
-    raised |= {"pinning", "saved-on-gpu", "no-gpu-events"}  # these five only where there is no GPU
+    raised = {entry.partition("/")[0] for entry, _, _ in PROVOCATIONS}
+    # These are raised only where there is no GPU.
+    raised |= {"no-gpu-found", "cpu-build", "pinning", "saved-on-gpu", "no-gpu-events"}
     known = {entry.id for entry in entries() if entry.wordings}
     assert known - raised == set(RECORDED["not-raised-here"])
     assert {entry.id for entry in entries() if entry.symptoms} == set(RECORDED["symptoms"])
@@ -82,8 +85,9 @@ def test_every_entry_is_tried():
 def test_every_variant_answers_some_report():
     lines = (course.ROOT / "benchmarks/reports/development.jsonl").read_bytes().splitlines()
     texts = [json.loads(line)["text"] for line in lines] + [text for _, text in SAMPLES]
-    given = {(match.id, match.variant) for text in texts for match in matches(text)[:1]}
-    variants = {(entry.id, variant.name) for entry in entries() for variant in entry.when}
+    given = {name for text in texts for name in answers(matches(text))}
+    given |= {entry for entry, _, _ in PROVOCATIONS}
+    variants = {f"{entry.id}/{variant.name}" for entry in entries() for variant in entry.when}
     assert variants - given == set()
 
 

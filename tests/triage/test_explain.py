@@ -67,6 +67,20 @@ def test_what_is_not_pytorchs_is_not_known(text):
     assert matches(text) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "entry"),
+    [
+        ("RuntimeError: mat1 and mat2 shapes cannot be mul", "linear-shapes"),
+        (
+            "Output with shape [1, 9] doesnt match with the broadcasr shape [3, 9]",
+            "broadcast-in-place",
+        ),
+    ],
+)
+def test_a_cut_or_retyped_message_is_guessed_at(text, entry):
+    assert [(match.id, match.kind) for match in matches(text)] == [(entry, "guess")]
+
+
 def test_the_command_reads_standard_input_without_torch():
     code = "import sys, torchclinic.cli as c; c.main(); assert 'torch' not in sys.modules"
     command = [sys.executable, "-c", code, "explain", "-", "--json"]

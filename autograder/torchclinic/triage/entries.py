@@ -10,12 +10,13 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Variant:
-    """A narrower answer, for when one of these wordings stands near its entry's."""
+    """A narrower answer, which either of its conditions selects."""
 
     name: str
-    wordings: Sequence[str]
     cause: str
     fix: str
+    wordings: Sequence[str] = ()  # one of these stands near its entry's wording
+    releases: Sequence[str] = ()  # the missing name's past is one of these; see `history.State`
 
 
 @dataclass(frozen=True)

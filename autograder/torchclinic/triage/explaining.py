@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from torchclinic.triage import guessing, wording
+from torchclinic.triage import guessing, history, wording
 from torchclinic.triage.entries import Entry, Variant, entries
 
 MOST = 3
@@ -33,12 +33,17 @@ def matches(pasted: str) -> list[Match]:
     text = wording.plain(pasted)
     if _OTHER_FRAMEWORK.search(text) and not re.search(r"(?i)\b(py)?torch\b", text):
         return []
-    found = list(_by_wording(text))
+    fact = history.fact(text)
+    found = list(_by_wording(text, fact))
+    ending = wording.squeezed(text[-2 * _NEARBY :]).lower()
+    if fact and fact.surely_torchs and _leaves_the_error_open(found, text):
+        entry = next(entry for entry in entries() if entry.id == fact.entry)
+        found = [_match(entry, {}, ending, fact), *(m for m in found if m.kind != "area")]
     if not found and not _EXCEPTION.search(text):
         found = _by_symptom(text)
-    if _leaves_the_error_open(found, text) and (entry := guessing.guess(text)):
-        others = [match for match in found if match.kind != "area" and match.id != entry.id]
-        found = [replace(_match(entry, {}), kind="guess"), *others]
+    if _leaves_the_error_open(found, text) and (guess := guessing.guess(text)):
+        others = [match for match in found if match.kind != "area" and match.id != guess.id]
+        found = [replace(_match(guess, {}, ending), kind="guess"), *others]
     return found[:MOST]
 
 
@@ -49,10 +54,18 @@ def _leaves_the_error_open(found: list[Match], text: str) -> bool:
     return found[0].kind == "warning" and kind.endswith("Error") and not any(_by_wording(message))
 
 
-def _match(entry: Entry, values: dict[str, str], nearby: str = "") -> Match:
-    fitting = (v for v in entry.when if any(wording.last_place(w, nearby) for w in v.wordings))
-    variant = next(fitting, Variant("", (), entry.cause, entry.fix))
+def _match(
+    entry: Entry, values: dict[str, str], nearby: str = "", fact: history.Fact | None = None
+) -> Match:
+    def fits(variant: Variant) -> bool:
+        if fact and fact.state in variant.releases:
+            return True
+        return any(wording.last_place(each, nearby) for each in variant.wordings)
+
+    variant = next(filter(fits, entry.when), Variant("", entry.cause, entry.fix))
     cause = variant.cause
+    if fact and fact.state in variant.releases:
+        cause = f"{fact.sentence} {cause}"
     for detail in entry.details:
         with suppress(KeyError):
             cause = f"{detail.format_map(values)} {cause}"
@@ -62,7 +75,7 @@ def _match(entry: Entry, values: dict[str, str], nearby: str = "") -> Match:
     )
 
 
-def _by_wording(text: str) -> Iterator[Match]:
+def _by_wording(text: str, fact: history.Fact | None = None) -> Iterator[Match]:
     """A traceback ends in its error, so the last one found comes first."""
     squeezed = wording.squeezed(text)
     lower, hits = squeezed.lower(), []
@@ -78,7 +91,7 @@ def _by_wording(text: str) -> Iterator[Match]:
             continue
         if not any(b.start() < hit.end() and hit.start() < b.end() for _, b in hits[:place]):
             nearby = lower[max(hit.start() - _NEARBY, 0) : hit.end() + _NEARBY]
-            yield _match(entry, wording.values(hit, squeezed), nearby)
+            yield _match(entry, wording.values(hit, squeezed), nearby, None if place else fact)
 
 
 def _by_symptom(text: str) -> list[Match]:

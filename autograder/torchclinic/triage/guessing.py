@@ -1,7 +1,9 @@
-"""What an error in an unknown wording objects to: a shape, a dtype, an index and so on."""
+"""An error in no known wording: the one that it nearly is, or else what its words object to."""
 
 import re
+from difflib import SequenceMatcher
 
+from torchclinic.triage import wording
 from torchclinic.triage.entries import Entry, entries
 
 _RAISED = re.compile(r"\b(\w*(?:Error|Exception|Warning)) ?:|\bwhat\(\):")
@@ -13,6 +15,15 @@ _OF_TENSORS = re.compile(
     r"|\w\(\):? |torch|tensor(?!flow|rt)|\baten\b|mkldnn|memory.format"
 )
 _LONGEST = 500
+# What Python and NumPy say about any program shows no likeness to a message of torch's.
+_STOCK = re.compile(
+    r"(object )?has no attribute|(got an )?unexpected keyword argument|object is not \w+|named"
+    r"|referenced before assignment|is not defined|unsupported operand type|positional argument"
+    r"|no such file or directory|could not be broadcast|is out of bounds for|invalid literal"
+    r"|not supported between|cannot import name|too many values|returned non-zero"
+    r"|cannot open shared"
+)
+_SHORTEST_LIKENESS = 20  # characters, without spaces
 
 
 def last_message(text: str) -> tuple[str, str]:
@@ -38,8 +49,27 @@ def _is_torchs(text: str, kind: str, message: str) -> bool:
     return kind.lower() == "runtimeerror" and bool(_OF_TENSORS.search(message))
 
 
+def _nearly(message: str) -> Entry | None:
+    """A message that was cut short or retyped has most of a wording, and little else."""
+    said = wording.squeezed(_STOCK.sub("~", message)).lower()[:120]
+    matcher, alike = SequenceMatcher(b=said, autojunk=False), []
+    pieces = {said[at : at + 12] for at in range(0, len(said) - 11, 4)}
+    for entry in entries():
+        for each in entry.wordings if entry.kind != "area" and not entry.needs else ():
+            if "…" in each or not any(piece in wording.literal(each) for piece in pieces):
+                continue
+            matcher.set_seq1(known := wording.literal(each))
+            shared = sum(block.size for block in matcher.get_matching_blocks() if block.size > 5)
+            shares = shared / len(known), shared / len(said)
+            if shared >= _SHORTEST_LIKENESS and min(shares) > 0.35 and max(shares) > 0.85:
+                alike.append((sum(shares), entry))
+    return max(alike, key=lambda each: each[0])[1] if alike else None
+
+
 def guess(text: str) -> Entry | None:
     kind, message = last_message(text)
+    if entry := _nearly(message):
+        return entry
     if not _is_torchs(text, kind, message):
         return None
     said = f"{kind.lower()}: {re.sub(r'[(]triggered internally.*', '', message)}"

@@ -70,6 +70,12 @@ def _longest_literal(wording: str) -> str:
     return squeezed(max(re.split(r"<[^>]*>|…|\{\w+:\w+\}", wording), key=len)).lower()
 
 
+@cache
+def literal(wording: str) -> str:
+    """One way of writing it, with its first choices and no values."""
+    return squeezed(re.sub(r"<([^|>]*)[^>]*>|\{\w+:\w+\}", lambda m: m[1] or "", wording)).lower()
+
+
 def last_place(wording: str, lower: str) -> re.Match[str] | None:
     """Compiling every wording would take most of a second, so its literal text is sought first."""
     if _longest_literal(wording) not in lower:
