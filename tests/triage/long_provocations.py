@@ -311,7 +311,18 @@ def _():
 @provokes("gloo-failed")
 def _():
     with group():
-        dist.destroy_process_group(object())
+        dist.broadcast_object_list(None)
+
+
+@provokes("no-grad-brackets")
+def _():
+    with torch.no_grad:
+        pass
+
+
+@provokes("old-fft")
+def _():
+    torch.fft(ones(2, 2), 1)
 
 
 @provokes("sharded-checkpoint")

@@ -1,7 +1,7 @@
 """Finding a message's wording in pasted text, through prefixes, colours and line wraps.
 
 A wording is literal text, in which case, white space and quotes do not count. `<a|b>` is a choice,
-`…` is a gap, and `{name:kind}` reads a value of one of the kinds below.
+`…` is a gap, `¶` is the end of the text, and `{name:kind}` reads a value of a kind below.
 """
 
 import re
@@ -22,7 +22,7 @@ _KINDS = {
     "device": r"(?:cpu|cuda|mps|xpu|meta|sim|npu|xla)(?::\d+)?",
     "name": r"[\w.]{1,80}?",  # something must follow it
 }
-_SYNTAX = {"<": "(?:", "|": "|", ">": ")", "…": ".{0,300}?"}
+_SYNTAX = {"<": "(?:", "|": "|", ">": ")", "…": ".{0,300}?", "¶": "$"}
 _DTYPE_NAMES = {
     **{"double": "float64", "float": "float32", "half": "float16", "byte": "uint8"},
     **dict.fromkeys(["long", "longint", "longlong", "__int64"], "int64"),
@@ -57,7 +57,7 @@ def squeezed(text: str) -> str:
 def compiled(wording: str) -> re.Pattern[str]:
     """It matches squeezed text in lower case."""
     parts = []
-    for token in re.split(r"([<|>…]|\{\w+:\w+\})", wording):
+    for token in re.split(r"([<|>…¶]|\{\w+:\w+\})", wording):
         if field := re.fullmatch(r"\{(\w+):(\w+)\}", token):
             parts.append(f"(?P<{field[2]}_{field[1]}>{_KINDS[field[2]]})")
         else:
