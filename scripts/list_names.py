@@ -59,7 +59,7 @@ def attributes(kind: type) -> set[str]:
     """Its own members, and what its own methods assign to `self`."""
     names = set(vars(kind))
     for method in filter(inspect.isfunction, vars(kind).values()):
-        code = inspect.unwrap(method).__code__
+        code = getattr(inspect.unwrap(method), "__code__", method.__code__)
         steps = list(dis.get_instructions(code))
         for at in range(1, len(steps)):
             if steps[at].opname == "STORE_ATTR" and steps[at - 1].argval == "self":
@@ -98,15 +98,18 @@ def survey() -> dict[str, set[str]]:
         if not re.match(r"torch(vision)?\b", name) or NOT_OPENED.search(name):
             continue
         for key in dir(module):
-            with suppress(Exception):
+            try:
                 value = getattr(module, key)
-                if is_ours(value) or name == "torch._six" or not callable(value):
-                    found.setdefault(name, set()).add(key)
-                if is_ours(value) and not key.startswith("_") and "._" not in name:
-                    if inspect.isclass(value):
-                        describe(value, found)
-                    elif inspect.isfunction(value):
-                        found.setdefault(f"{name}.{key}()", set()).update(parameters(value))
+                ours = is_ours(value)
+            except Exception:  # a lazy member that needs another package, or a GPU
+                continue
+            if ours or name == "torch._six" or not callable(value):
+                found.setdefault(name, set()).add(key)
+            if ours and not key.startswith("_") and "._" not in name:
+                if inspect.isclass(value):
+                    describe(value, found)
+                elif inspect.isfunction(value):
+                    found.setdefault(f"{name}.{key}()", set()).update(parameters(value))
     for schema in getattr(torch._C, "_jit_get_all_schemas", list)():
         space, _, operator = schema.name.partition("::")
         found.setdefault(f"{space}::", set()).add(operator)

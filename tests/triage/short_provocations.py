@@ -224,7 +224,7 @@ ONE_LINERS = [
     ("old-scheduler-calls", lambda: optim.lr_scheduler.StepLR(sgd(), 1).get_lr()),
     ("optimizer-settings", lambda: optim.Adam([leaf()], -1)),
     ("other-release", lambda: pickle.loads(b"Pkey\n.")),
-    ("save-or-load-failed", lambda: torch.save(1, io.BytesIO(), pickle_protocol=99)),
+    ("save-or-load-failed", lambda: torch.load(saved(1), weights_only=False, encoding=1)),
     ("compile-options", lambda: torch.compile(abs, mode="default", options={})),
     ("deprecated", lambda: nn.init.normal(ones(2))),
     ("script-class", lambda: python("import pickle; pickle.loads(b'c__main__\\nGone\\n.')")),
@@ -810,7 +810,7 @@ ONE_LINERS = [
             torch.distributions.Normal(0, 1), torch.distributions.Cauchy(0, 1)
         ),
     ),
-    ("distribution-unchecked", lambda: torch.distributions.Distribution()),
+    ("distribution-unchecked", lambda: torch.distributions.Distribution(validate_args=True)),
     ("no-such-child", lambda: nn.ModuleList()[0]),
     ("super-init/arguments", lambda: nn.Sigmoid(ones(1))),
     (
@@ -864,11 +864,15 @@ ONE_LINERS = [
     ("missing-bias", lambda: nn.init.constant_(nn.Linear(1, 1, False).bias, 0)),
     ("no-such-submodule", lambda: nn.Linear(1, 1).get_submodule("a")),
     ("no-reparameterisation", lambda: torch.distributions.Categorical(ones(2)).rsample()),
-    ("not-finite/covariance", lambda: torch.distributions.MultivariateNormal(ones(2), ones(2, 2))),
+    (
+        "not-finite/covariance",
+        lambda: torch.distributions.MultivariateNormal(ones(2), ones(2, 2), validate_args=True),
+    ),
     ("name-missing/values-and-indices", lambda: ones(2, 2).max(1).shape),
     ("not-a-tensor/values-and-indices", lambda: torch.exp(ones(2, 2).max(1))),
     ("complex-view/bfloat16", lambda: torch.complex(ones(1).bfloat16(), ones(1).bfloat16())),
     ("import-name", lambda: __import__("pytorch")),
+    ("not-a-tensor/operator", lambda: torch.ones(2) + [1, 2]),
 ]
 PINS = "list(DataLoader([1], pin_memory=True))"
 if not torch.accelerator.is_available():

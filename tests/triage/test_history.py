@@ -75,6 +75,15 @@ def test_the_index_agrees_with_this_release(module):
     assert [n for n in ours if n[0] != "_" and not listed[n].first <= this <= listed[n].last] == []
 
 
+@pytest.mark.parametrize("kind", [torch.Tensor, nn.Module, torch.optim.Optimizer])
+def test_the_index_has_this_releases_methods(kind):
+    this, listed = names.release(torch.__version__), names.members(kind.__name__)
+    if this > names.lifetime("torch", "torch").last:
+        pytest.skip("this release is newer than the index")
+    assert listed["to" if hasattr(kind, "to") else "step"].last >= this
+    assert [name for name in vars(kind) if name[0] != "_" and name not in listed] == []
+
+
 def test_adding_a_release_extends_the_index(tmp_path, monkeypatch):
     (index := tmp_path / "names.txt").write_text("torch.nn 1.0-2.0 Gone Kept\n", encoding="ascii")
     listed = {"torch.nn": ["Kept", "New", "__loader__"]}

@@ -13,8 +13,10 @@ _NEARBY = 400  # characters on each side of a wording in which its variants are 
 _ORDER = {"error": 0, "vague": 1, "area": 2, "warning": 3}
 _EXCEPTION = re.compile(r"\b\w*(Error|Exception|Warning)\b ?[:(\[]|Traceback \(|\berror[:\[]")
 _OTHER_FRAMEWORK = re.compile(
-    r"(?i)\b(tensorflow|keras|jax|paddle|mxnet|mindspore|cupy|ggml|lua\b)"
+    r"(?i)\b(tensorflow|keras|jax|paddle|mxnet|mindspore|cupy|ggml|dglerror|physx|lua\b)"
+    r"|non-zero status code returned"  # ONNX Runtime's kernels
 )
+_LUA_TORCH = re.compile(r"\blua(rocks|jit)|\.lua:\d")  # it shares the name, and many messages
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ def matches(pasted: str) -> list[Match]:
     """Empty if it is not known. Only an error that shows itself to be torch's is guessed at."""
     text = wording.plain(pasted)
     if _OTHER_FRAMEWORK.search(text) and not re.search(r"(?i)\b(py)?torch\b", text):
+        return []
+    if _LUA_TORCH.search(text):
         return []
     fact = history.fact(text)
     found = list(_by_wording(text, fact))

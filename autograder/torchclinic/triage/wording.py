@@ -6,7 +6,7 @@ A wording is literal text, in which case, white space and quotes do not count. `
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 _DTYPE = (
     r"(?:struct)?(?:c10::|torch\.|at::)?(?:bfloat16|float8(?:_e\w{3}(?:fn)?)?"
@@ -35,6 +35,7 @@ _PREFIXES = re.compile(
     re.MULTILINE,
 )
 _ESCAPES = {"\\n": "\n", "&#39;": "", "&#x27;": "", "&quot;": "", "\\'": "", '\\"': ""}
+_PIECE = 8
 _HEAD, _TAIL = 50_000, 150_000  # characters of a long log that are read
 
 
@@ -76,9 +77,17 @@ def literal(wording: str) -> str:
     return squeezed(re.sub(r"<([^|>]*)[^>]*>|\{\w+:\w+\}", lambda m: m[1] or "", wording)).lower()
 
 
+@lru_cache(maxsize=1)
+def _pieces(lower: str) -> set[str]:
+    return {lower[at : at + _PIECE] for at in range(len(lower))}
+
+
 def last_place(wording: str, lower: str) -> re.Match[str] | None:
     """Compiling every wording would take most of a second, so its literal text is sought first."""
-    if _longest_literal(wording) not in lower:
+    text = _longest_literal(wording)
+    if len(lower) > 5000 and len(text) >= _PIECE and text[-_PIECE:] not in _pieces(lower):
+        return None  # thousands of scans of a long log would take most of a second too
+    if text not in lower:
         return None
     return next(reversed(list(compiled(wording).finditer(lower))), None)
 
