@@ -1,16 +1,23 @@
 """Errors and warnings that take a few steps, or a process, to provoke."""
 
+import ctypes.util
 import os
+import runpy
+import shutil
 import socket
+import subprocess
+import sys
 from contextlib import nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
-from unittest import mock
+from unittest import TestCase, mock
 
+import pytest
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
 from torch import nn, ones, optim
+from torch._subclasses import FakeTensorMode
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
@@ -390,3 +397,384 @@ def _():
 def _():
     kind = torch.utils.data.dataloader._MultiProcessingDataLoaderIter
     python(f"from {kind.__module__} import {kind.__name__} as Iterator; object.__new__(Iterator)")
+
+
+TORCH = Path(torch.__file__).parent
+USES_C10 = """#include <c10/core/DeviceType.h>
+#include <cstdio>
+int main() try { c10::DeviceTypeName(c10::DeviceType(99)); }
+catch (const std::exception& error) { std::puts(error.what()); return 1; }
+"""
+
+
+def needs_linux():
+    if sys.platform != "linux":
+        pytest.skip("this is how it fails on Linux")
+
+
+def program(name, *arguments):
+    """Raises what the program printed, if it failed."""
+    needs_linux()
+    if not shutil.which(name):
+        pytest.skip(f"{name} is not installed")
+    english = os.environ | {"LC_ALL": "C"}
+    done = subprocess.run([name, *arguments], capture_output=True, timeout=120, env=english)
+    if done.returncode:
+        raise RuntimeError((done.stdout + done.stderr).decode())
+
+
+def build(code, *options):
+    Path("main.cpp").write_text(code, "utf-8")
+    program("g++", "-std=c++20", f"-I{TORCH}/include", "main.cpp", "-o", "built", *options)
+
+
+def load_extension(code, *options):
+    build(code, "-shared", "-fPIC", *options)
+    os.rename("built", "torch_add_on.so")
+    python("import torch_add_on")
+
+
+@provokes("shared-memory")
+def _():
+    """A mapped file that has shrunk gives the same signal as a full /dev/shm."""
+    needs_linux()
+    python(
+        "import os, resource, torch\n"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
+        "torch._C._set_worker_signal_handlers()\n"
+        "batch = torch.from_file('batch', shared=True, size=4096)\n"
+        "os.truncate('batch', 0)\n"
+        "batch.zero_()"
+    )
+
+
+@provokes("shm-manager")
+def _():
+    needs_linux()
+    python(
+        "import os, torch\n"
+        "os.environ['TMPDIR'] = os.path.abspath('absent')\n"
+        "torch.multiprocessing.set_sharing_strategy('file_system')\n"
+        "torch.ones(1).share_memory_()"
+    )
+
+
+@provokes("spawn-cut-short")
+def _():
+    needs_linux()
+    python(
+        "import os, multiprocessing.spawn as spawn, sys\n"
+        "from_parent, to_child = os.pipe()\n"
+        "os.close(to_child)\n"
+        "sys.argv[1:] = ['--multiprocessing-fork']\n"
+        "spawn.spawn_main(from_parent)"
+    )
+
+
+@provokes("queue-shared-cuda")
+def _():
+    ones(1, device="meta").share_memory_()
+
+
+@provokes("pinning-gpu-tensor")
+def _():
+    ones(1, device="meta").pin_memory()
+
+
+@provokes("mixed-devices")
+def _():
+    F.scaled_dot_product_attention(ones(1, 2, 2, device="meta"), ones(1, 2, 2), ones(1, 2, 2))
+
+
+@provokes("python-per-element")
+def _():
+    with FakeTensorMode():
+        ones(1, device="cuda").apply_(abs)
+
+
+@provokes("bce-autocast")
+def _():
+    before = torch.is_autocast_enabled("cuda")
+    torch.set_autocast_enabled("cuda", True)  # `autocast` turns itself off without a GPU
+    try:
+        with FakeTensorMode():
+            F.binary_cross_entropy(*[torch.empty(1, device="cuda")] * 2)
+    finally:
+        torch.set_autocast_enabled("cuda", before)
+
+
+@provokes("flash-dtype")
+def _():
+    ones(1).to(torch.float8_e4m3fn) + ones(1)
+
+
+@provokes("low-bit-product")
+def _():
+    a, scale = ones(16, 16, device="meta").to(torch.float8_e4m3fn), ones(16, device="meta")
+    torch._scaled_mm(a, a.T, scale, scale)
+
+
+@provokes("scaler-on-cpu")
+def _():
+    torch._amp_foreach_non_finite_check_and_unscale_([ones(1).to_sparse()], ones(1), ones(1))
+
+
+@provokes("tf32-two-ways")
+def _():
+    python(
+        "import torch\n"
+        "torch.backends.cuda.matmul.fp32_precision = 'tf32'\n"
+        "torch.backends.cuda.matmul.allow_tf32"
+    )
+
+
+@provokes("gradient-layout")
+def _():
+    (weight := leaf(2, 3)).grad = ones(3, 2).T
+    weight.sum().backward()
+
+
+@provokes("integer-in-backward")
+def _():
+    class Rounds(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.abs())
+        backward = staticmethod(lambda ctx, gradient: gradient.long())
+
+    Rounds.apply(ones(1, dtype=torch.cfloat, requires_grad=True)).backward()
+
+
+@provokes("step-on-gpu")
+def _():
+    (weight := leaf()).grad = ones(3)
+    optim.Adam([weight], capturable=True).step()
+
+
+@provokes("class-not-there")
+def _():
+    Path("models.py").write_text("class Net: pass", "utf-8")
+    python(
+        "import models, pickle\n"
+        "pickled = pickle.dumps(models.Net())\n"
+        "del models.Net\n"
+        "pickle.loads(pickled)"
+    )
+
+
+@provokes("compile-notes")
+def _():
+    exported(lambda x: torch.cond(True, lambda y: y + 1, lambda y: y - 1, (x,)), ones(1))
+
+
+@provokes("triton-kernel")
+def _():
+    @pytest.importorskip("triton").jit
+    def kernel(pointer):
+        pass
+
+    kernel(torch.ones(1))
+
+
+@provokes("onnx-new-default")
+def _():
+    with TestCase().assertLogs("torch.onnx._internal.exporter._compat", "WARNING") as logged:
+        onnx_session(opset_version=17)
+    raise RuntimeError(logged.records[0].getMessage())
+
+
+@provokes("nothing-to-shard")
+def _():
+    from torch.distributed.fsdp import FullyShardedDataParallel
+
+    with group():
+        FullyShardedDataParallel(nn.PReLU(), device_id=torch.device("cpu"))
+
+
+@provokes("wrong-rank-device")
+def _():
+    from torch.distributed.fsdp import FullyShardedDataParallel, ShardingStrategy
+
+    with group():
+        model = nn.PReLU().to("meta")
+        FullyShardedDataParallel(
+            model,
+            sharding_strategy=ShardingStrategy.NO_SHARD,
+            device_id=torch.device("cpu"),
+            param_init_fn=lambda module: None,
+        )
+
+
+@provokes("first-device")
+def _():
+    nn.parallel.replicate(nn.PReLU(), [0, 1])
+
+
+@provokes("integer-division")
+def _():
+    torch.addcdiv(ints(1), ints(1), ints(1))
+
+
+@provokes("mps-dtype")
+def _():
+    ones(1).type("torch.mps.DoubleTensor")
+
+
+@provokes("event-timing")
+def _():
+    torch.Event("cpu").elapsed_time(torch.Event("cpu"))
+
+
+@provokes("cpu-notes")
+def _():
+    torch._C._nn.mkldnn_linear(ones(2, 3).to_mkldnn(), ones(4, 5).to_mkldnn())
+
+
+@provokes("tensorboard-values")
+def _():
+    """The file is run alone, because its package needs TensorBoard."""
+    helpers = runpy.run_path(str(TORCH / "utils/tensorboard/_utils.py"))
+    helpers["convert_to_HWC"](ones(4, 3, 8, 8).numpy(), "CHW")
+
+
+@provokes("operator-missing")
+def _():
+    torch.ops.aten.cudnn_convolution_backward_weight()
+
+
+@provokes("undefined-tensor")
+def _():
+    torch.ops.aten.mm(None, ones(1, 1))
+
+
+@provokes("internal-assert")
+def _():
+    torch._C._functorch._grad_decrement_nesting()
+
+
+@provokes("not-lite")
+def _():
+    from torch.jit.mobile import _load_for_lite_interpreter
+
+    torch.jit.trace(nn.PReLU(), ones(1)).save("model.pt")
+    _load_for_lite_interpreter("model.pt")
+
+
+@provokes("unrecognised-archive")
+def _():
+    from torch.jit.mobile import _get_model_bytecode_version
+
+    Path("model.pt").write_bytes(b"not a model" * 10)
+    _get_model_bytecode_version("model.pt")
+
+
+@provokes("mobile-unsupported")
+def _():
+    class Forks(nn.Module):
+        def forward(self, x):
+            return torch.jit.wait(torch.jit.fork(torch.neg, x))
+
+    torch.jit.script(Forks())._save_for_lite_interpreter("model.ptl")
+
+
+@provokes("pillow-mismatch")
+def _():
+    from PIL import PILLOW_VERSION  # noqa: F401 (torchvision did this before 0.5)
+
+
+@provokes("extension-without-gpu")
+def _():
+    if not torch.backends.cuda.is_built():
+        pytest.skip("only a CUDA build says this")
+    with mock.patch.dict(os.environ, CUDA_HOME="cuda", CUDA_VISIBLE_DEVICES=""):
+        python("import torch.utils.cpp_extension")
+
+
+@provokes("no-torchrun")
+def _():
+    program("bash", "-c", "PATH=.; torchrun train.py")
+
+
+@provokes("torch-pinned")
+def _():
+    pytest.importorskip("pip")
+    for name, needs in [("torch", ""), ("add_on", "Requires-Dist: torch==1.9.0\n")]:
+        (folder := Path(f"{name}-2.dist-info")).mkdir()
+        about = f"Metadata-Version: 2.1\nName: {name}\nVersion: 2\n{needs}"
+        (folder / "METADATA").write_text(about, "utf-8")
+    with mock.patch.dict(os.environ, PYTHONPATH=os.getcwd()):
+        program(sys.executable, "-m", "pip", "check", "--disable-pip-version-check")
+
+
+@provokes("conda-conflict")
+def _():
+    (channel := Path("channel").resolve()).joinpath("noarch").mkdir(parents=True)
+    (channel / "noarch/repodata.json").write_text('{"packages": {}}', "utf-8")
+    create = "micromamba create --no-rc --no-env --offline --dry-run -r root -n new pytorch"
+    with mock.patch.dict(os.environ, HOME=os.getcwd(), XDG_CACHE_HOME=os.getcwd()):
+        program(*create.split(), "--override-channels", "-c", channel.as_uri())
+
+
+@provokes("libtorch-not-found")
+def _():
+    project = "cmake_minimum_required(VERSION 3.18)\nproject(app NONE)\n"
+    search = "find_package(Torch REQUIRED NO_DEFAULT_PATH)\n"
+    Path("CMakeLists.txt").write_text(project + search, "utf-8")
+    if not shutil.which("make"):
+        pytest.skip("make is not installed")
+    program("cmake", "-G", "Unix Makefiles", ".")
+
+
+@provokes("old-extension")
+def _():
+    build("#include <THC/THC.h>")
+
+
+@provokes("header-error")
+def _():
+    build("#include <c10/util/string_view.h>", "-std=c++14", "-Wfatal-errors")
+
+
+@provokes("libtorch-link")
+def _():
+    build(USES_C10)
+
+
+@provokes("extension-mismatch")
+def _():
+    load_extension("namespace c10 { extern int removed; } int f() { return c10::removed; }")
+
+
+@provokes("extension-not-built")
+def _():
+    load_extension("int no_module_here;")
+
+
+@provokes("static-tls")
+def _():
+    code = "__thread char large[1 << 20]; char f() { return large[0]; }"
+    load_extension(code, "-ftls-model=initial-exec")
+
+
+@provokes("python-mismatch")
+def _():
+    load_extension('extern "C" int _PyRemoved; int f() { return _PyRemoved; }')
+
+
+@provokes("library-missing")
+def _():
+    build("", "-shared", "-Wl,-soname,libopenblas.so.99")
+    os.rename("built", "blas.so")
+    load_extension("", "-Wl,--no-as-needed", "blas.so")
+
+
+@provokes("old-kernel-check")
+def _():
+    build(USES_C10, f"-L{TORCH}/lib", f"-Wl,-rpath,{TORCH}/lib", "-lc10")
+    program("./built")
+
+
+@provokes("old-driver")
+def _():
+    needs_linux()
+    if not torch.version.cuda or ctypes.util.find_library("cuda"):
+        pytest.skip("this takes a CUDA build and no driver")
+    torch.rand(1, generator=torch.Generator("cuda"))
