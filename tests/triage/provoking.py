@@ -6,6 +6,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 import torch
 import torch.distributed as dist
 from torch import nn, ones, optim
@@ -102,3 +103,11 @@ def group():
         yield
     finally:
         dist.destroy_process_group()
+
+
+TORCH = Path(torch.__file__).parent
+
+
+def needs_linux():
+    if sys.platform != "linux":
+        pytest.skip("this is how it fails on Linux")

@@ -62,7 +62,7 @@ ONE_LINERS = [
     ("reshape-count", lambda: ones(10).view(-1, 3), "10 elements", "(-1, 3)"),
     ("view-stride", lambda: ones(2, 3).T.view(6)),
     ("dimension-range", lambda: ones(3).argmax(1), "dimension 1"),
-    ("too-many-indices", lambda: ones(3)[0, 0], "1 dimension"),
+    ("too-many-indices", lambda: ones(3)[0, 0], "1-dimensional"),
     ("too-many-indices", lambda: ones(())[0]),
     ("index-range", lambda: ones(3)[7], "Index 7", "size 3"),
     ("mask-shape", lambda: ones(3)[ones(4).bool()], "(4,)", "(3,)"),
@@ -887,9 +887,12 @@ if not torch.accelerator.is_available():
         ),
         ("saved-on-gpu", lambda: torch.load(saved(ones(1)), "cuda")),
     ]
-GONE = set()  # what this release can no longer say
+GONE = set()  # what this release cannot say
 if torch.__version__ >= "2.16":
     GONE = {"tracer", "not-torchscript", "torchscript", "script-archive", "constant-output"}
-    GONE |= {"traced-input-type", "too-large"}
+    GONE |= {"traced-input-type", "too-large", "not-lite", "mobile-unsupported", "traced-twice"}
+    GONE |= {"unrecognised-archive"}
+elif torch.__version__ < "2.14":
+    GONE = {"target-dimensions/label-dtype"}
 for entry, function, *said in ONE_LINERS:
     provokes(entry, *said)(function)

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import ones
 
-from tests.triage import long_provocations  # noqa: F401 (it adds to the list)
+from tests.triage import long_provocations, program_provocations  # noqa: F401 (they add to the list)
 from tests.triage.provoking import PROVOCATIONS
 from tests.triage.short_provocations import GONE
 from torchclinic import course
