@@ -873,6 +873,136 @@ ONE_LINERS = [
     ("complex-view/bfloat16", lambda: torch.complex(ones(1).bfloat16(), ones(1).bfloat16())),
     ("import-name", lambda: __import__("pytorch")),
     ("not-a-tensor/operator", lambda: torch.ones(2) + [1, 2]),
+    ("cross-size", lambda: torch.cross(ones(2, 4), ones(2, 4))),
+    (
+        "checkpoint-keywords",
+        lambda: checkpoint(torch.sin, ones(1, requires_grad=True), use_reentrant=True, debug=True),
+    ),
+    (
+        "checkpoint-unpacked-twice",
+        lambda: checkpoint(
+            type(
+                "Twice",
+                (torch.autograd.Function,),
+                {
+                    "forward": staticmethod(lambda c, x: c.save_for_backward(x) or x * 2),
+                    "backward": staticmethod(lambda c, g: c.saved_tensors[0] * c.saved_tensors[0]),
+                },
+            ).apply,
+            ones(1, requires_grad=True),
+            use_reentrant=False,
+        ).backward(),
+    ),
+    ("device-is-not-text", lambda: torch.device("cpu")[0]),
+    ("dtype-for-numpy", lambda: np.zeros(1, dtype=torch.float32)),
+    ("tensor-is-not-a-dict", lambda: (lambda **k: k)(**ones(1))),
+    ("tensor-added-to-tuple", lambda: (1,) + ones(1)),
+    (
+        "private-conv-method",
+        lambda: nn.ConvTranspose2d(1, 1, 1)._output_padding(
+            ones(1, 1, 1, 1), None, [1, 1], [0, 0], [1, 1]
+        ),
+    ),
+    (
+        "parameter-subclass",
+        lambda: nn.Parameter(
+            ones(1).as_subclass(type("Odd", (torch.Tensor,), {"detach": lambda s: ones(1)}))
+        ),
+    ),
+    ("functional-needs-scalar", lambda: torch.autograd.functional.vjp(torch.sin, ones(2))),
+    (
+        "no-transform-for-constraint",
+        lambda: torch.distributions.biject_to(torch.distributions.constraints.boolean),
+    ),
+    ("cell-given-sequence", lambda: nn.LSTMCell(2, 2)(ones(1, 2), (ones(1, 1, 2), ones(1, 1, 2)))),
+    (
+        "hook-not-saved",
+        lambda: (lambda x: (x.register_hook(lambda g: g), pickle.dumps(x)))(
+            ones(1, requires_grad=True)
+        ),
+    ),
+    ("thread-count", lambda: torch.set_num_threads(0)),
+    ("device-index-twice", lambda: torch.device("cpu:0", 0)),
+    ("half-permutation", lambda: torch.randperm(5000, dtype=torch.half)),
+    ("pin-on-creation", lambda: torch.tensor(np.ones(1), pin_memory=True)),
+    ("low-rank-too-high", lambda: torch.pca_lowrank(ones(3, 3), q=6)),
+    ("sobol-dimensions", lambda: torch.quasirandom.SobolEngine(30000)),
+    (
+        "tree-differs",
+        lambda: torch.utils._pytree.tree_unflatten(
+            [1], torch.utils._pytree.tree_flatten((1, 2))[1]
+        ),
+    ),
+    ("foreach-lengths", lambda: torch._foreach_add([ones(1)], [ones(1), ones(1)])),
+    (
+        "launcher-address",
+        lambda: (
+            __import__("importlib")
+            .import_module("torch.distributed.elastic.rendezvous.utils")
+            .parse_rendezvous_endpoint(":29500", 1)
+        ),
+    ),
+    (
+        "torchscript/not-an-int",
+        lambda: torch.jit.CompilationUnit("def f(n):\n    for i in range(n):\n        pass\n"),
+    ),
+    ("program-not-callable", lambda: torch.export.ExportedProgram.__call__(None)),
+    (
+        "shape-propagation",
+        lambda: (
+            __import__("importlib")
+            .import_module("torch.fx.passes.shape_prop")
+            .ShapeProp(torch.fx.symbolic_trace(torch.nn.Linear(2, 2)))
+            .propagate(torch.ones(3))
+        ),
+    ),
+    (
+        "zero-point-dtype",
+        lambda: torch.fake_quantize_per_channel_affine(
+            torch.ones(2, 2), torch.ones(2), torch.zeros(2).long(), 0, 0, 255
+        ),
+    ),
+    (
+        "functional-buffers",
+        lambda: (
+            __import__("importlib")
+            .import_module("torch._functorch.make_functional")
+            .make_functional(torch.nn.BatchNorm1d(2))
+        ),
+    ),
+    (
+        "unknown-argument/scheduler-verbose",
+        lambda: optim.lr_scheduler.LRScheduler(optim.SGD([nn.Parameter(ones(1))]), -1, False),
+    ),
+    (
+        "plateau-metric",
+        lambda: optim.lr_scheduler.ReduceLROnPlateau(optim.SGD([nn.Parameter(ones(1))])).step(None),
+    ),
+    ("save-without-path", lambda: torch.save(ones(1))),
+    ("workers-not-a-number", lambda: DataLoader([1], num_workers="2")),
+    ("sample-keys", lambda: torch.utils.data.default_collate([{"a": 1}, {"b": 1}])),
+    ("negative-length", lambda: len(DataLoader(type("D", (), {"__len__": lambda _: -1})()))),
+    (
+        "unknown-argument/tensor-dataset",
+        lambda: torch.utils.data.TensorDataset(data_tensor=ones(1)),
+    ),
+    ("compose-list", lambda: torchvision.transforms.Compose(abs, abs)),
+    ("picture-file-name", lambda: torchvision.utils.save_image(ones(3, 2, 2), "picture")),
+    (
+        "clips-too-long",
+        lambda: torchvision.datasets.video_utils.VideoClips.compute_clips_for_video(
+            torch.arange(2), 8, 1, 30, None
+        ),
+    ),
+    ("patch-size", lambda: torchvision.models.vit_b_16(image_size=30)),
+    (
+        "transform-input/dtype",
+        lambda: torchvision.transforms.functional.to_pil_image(np.ones((2, 2, 3), dtype="int64")),
+    ),
+    (
+        "drawing-channels",
+        lambda: torchvision.utils.draw_segmentation_masks(ones(1, 2, 2).byte(), ones(2, 2).bool()),
+    ),
 ]
 PINS = "list(DataLoader([1], pin_memory=True))"
 if not torch.accelerator.is_available():
