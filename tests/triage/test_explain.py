@@ -55,6 +55,8 @@ def test_however_it_is_pasted(name):
         "EOFError: Ran out of input",
         "tensorflow.python.framework.errors_impl.InternalError: CUDNN_STATUS_INTERNAL_ERROR",
         "torch/install/share/lua/5.1/nn/THNN.lua:110: multi-target not supported",
+        "ModuleNotFoundError: No module named 'torchmetrics'",
+        "AttributeError: 'DeepSpeedDataLoader' object has no attribute 'sampler'",
         "java.lang.OutOfMemoryError: Java heap space",
         "error[E0382]: borrow of moved value: `model`",
         "Uncaught TypeError: Cannot read properties of undefined",

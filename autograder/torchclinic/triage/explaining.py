@@ -14,8 +14,9 @@ _ORDER = {"error": 0, "vague": 1, "area": 2, "warning": 3}
 _EXCEPTION = re.compile(r"\b\w*(Error|Exception|Warning)\b ?[:(\[]|Traceback \(|\berror[:\[]")
 _OTHER_FRAMEWORK = re.compile(
     r"(?i)\b(tensorflow|keras|jax|paddle|mxnet|mindspore|cupy|ggml|dglerror|physx|lua\b)"
-    r"|non-zero status code returned"  # ONNX Runtime's kernels
+    r"|deepspeed\w+' object|non-zero status code returned"  # the last from ONNX Runtime's kernels
 )
+_NAMESAKE = re.compile(r"(No module named ['\"]?)torch(?!vis|aud)(?=\w)")  # such as torchmetrics
 _LUA_TORCH = re.compile(r"\blua(rocks|jit)|\.lua:\d")  # it shares the name, and many messages
 
 
@@ -32,7 +33,7 @@ class Match:
 
 def matches(pasted: str) -> list[Match]:
     """Empty if it is not known. Only an error that shows itself to be torch's is guessed at."""
-    text = wording.plain(pasted)
+    text = _NAMESAKE.sub(r"\1", wording.plain(pasted))
     if _OTHER_FRAMEWORK.search(text) and not re.search(r"(?i)\b(py)?torch\b", text):
         return []
     if _LUA_TORCH.search(text):
