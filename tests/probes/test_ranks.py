@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -19,9 +20,10 @@ from torchclinic.probes.ranks import Hang, RankError, launch, launching, run_ran
 @pytest.fixture(autouse=True)
 def leaves_no_rank():
     yield
-    workers = [
-        p for p in psutil.Process().children(recursive=True) if "ranks.worker" in str(p.cmdline())
-    ]
+    workers = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # it has ended, or is ending
+            workers += [child] * ("ranks.worker" in str(child.cmdline()))
     assert {p.pid for p in workers} <= {launching._server and launching._server.pid}
     assert not any(p.net_connections() for p in workers)
 

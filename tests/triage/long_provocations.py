@@ -1,11 +1,13 @@
 """Errors and warnings that take a few steps, or a process, to provoke."""
 
+import copy
 import ctypes.util
+import io
 import os
 import pickle
 import runpy
 import socket
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext, redirect_stderr, suppress
 from datetime import timedelta
 from pathlib import Path
 from unittest import TestCase, mock
@@ -443,7 +445,8 @@ def _():
 
 @provokes("pinning-gpu-tensor")
 def _():
-    ones(1, device="meta").pin_memory()
+    # In a child, since the simulated device may have replaced `pin_memory` here.
+    python("import torch; torch.ones(1, device='meta').pin_memory()")
 
 
 @provokes("mixed-devices")
@@ -668,3 +671,95 @@ def _():
     with suppress(RuntimeError):
         python(f"{send}; open('sent', 'wb').write(P.dumps(torch.ones(1)))")
     pickle.loads(Path("sent").read_bytes())
+
+
+@provokes("lapack-argument")
+def _():
+    if not torch.backends.mkl.is_available():
+        pytest.skip("this is how MKL refuses NaN")
+    torch.linalg.lstsq(ones(3, 3) * torch.nan, ones(3, 1))
+
+
+@provokes("dead-hook")
+def _():
+    (model := nn.Linear(1, 1)).register_load_state_dict_pre_hook(lambda *_: None)
+    model = copy.copy(model)
+    model.load_state_dict(model.state_dict())
+
+
+@provokes("read-only-gpu-array")
+def _():
+    class Array:
+        __cuda_array_interface__ = {"shape": (1,), "typestr": "<f4", "data": (0, True)}
+
+    torch.as_tensor(Array())
+
+
+@provokes("sharded-no-gradients")
+def _():
+    from torch.distributed.fsdp import FullyShardedDataParallel, ShardingStrategy
+
+    with group():
+        model = FullyShardedDataParallel(nn.Linear(1, 1), device_id=torch.device("cpu"))
+        # A single rank falls back to no sharding, which clips in the ordinary way.
+        with mock.patch.object(model._handle, "_sharding_strategy", ShardingStrategy.FULL_SHARD):
+            model.clip_grad_norm_(1.0)
+
+
+@provokes("launcher-takes-option")
+def _():
+    from torch.distributed.run import get_args_parser
+
+    (parser := get_args_parser()).prog = "torchrun"
+    with redirect_stderr(said := io.StringIO()), suppress(SystemExit):
+        parser.parse_args(["script.py", "--r", "8"])
+    raise RuntimeError(said.getvalue())
+
+
+@provokes("onnx-checker-old")
+def _():
+    import onnx
+
+    onnx.checker.check_model(onnx.ModelProto(ir_version=onnx.IR_VERSION + 1))
+
+
+@provokes("export-mutation")
+def _():
+    from torch._functorch.aot_autograd import aot_export_module
+
+    model = Does(lambda x: (x.mul_(2).sum(),))
+    aot_export_module(model, [leaf() * 2], trace_joint=True, output_loss_index=0)
+
+
+@provokes("no-memory-statistics")
+def _():
+    with mock.patch("torch.cuda.memory.is_initialized", return_value=False):
+        torch.cuda.memory_summary(0)
+
+
+@provokes("graphed-callables")
+def _():
+    torch.cuda.make_graphed_callables(nn.ReLU(), (1,))
+
+
+@provokes("pipeline-stage")
+def _():
+    from torch.distributed.pipelining import PipelineStage, ScheduleGPipe
+
+    losses = [lambda y: y.exp().mul_(2).sum(), torch.sum]  # the last step's cannot run backward
+    with group():
+        stage = PipelineStage(nn.Linear(2, 2), 0, 1, torch.device("cpu"))
+        schedule = ScheduleGPipe(stage, 1, loss_fn=lambda y, target: losses[-1](y))
+        while losses:
+            schedule.step(ones(2, 2), target=ones(2))
+            losses.pop()
+
+
+@provokes("export-captured-nothing")
+def _():
+    torch._dynamo.export(lambda x: 1, same_signature=False)(ones(1))
+
+
+@provokes("export-hidden-input")
+def _():
+    torch._dynamo.export(lambda x: x * torch.pi, specialize_float=False)(ones(1))

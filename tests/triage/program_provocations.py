@@ -1,6 +1,8 @@
 """Errors that a compiler, an installer or a C++ program gives."""
 
+import gzip
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -10,8 +12,10 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+import torch
 
 from tests.triage.provoking import TORCH, needs_linux, provokes, python
+from tests.triage.short_provocations import WITHOUT
 
 USES_C10 = """#include <c10/core/DeviceType.h>
 #include <cstdio>
@@ -131,7 +135,8 @@ def _():
     build("#include <ATen/ATen.h>", "-std=c++14", "-E", "-Wfatal-errors")
 
 
-MISTAKES = """#include <torch/nn/modules/linear.h>
+MISTAKES = """#include <torch/data/datasets/mnist.h>
+#include <torch/nn/modules/linear.h>
 #include <torch/serialize/archive.h>
 #include <iostream>
 int main(int, char** arguments) try {
@@ -139,6 +144,7 @@ int main(int, char** arguments) try {
   if (mistake == "empty-holder") torch::nn::Linear(nullptr)->reset();
   if (mistake == "cpp-module") torch::nn::Module().clone();
   if (mistake == "output-kind") c10::IValue(torch::ones(1)).toTuple();
+  if (mistake == "cpp-mnist") torch::data::datasets::MNIST(".");
   torch::serialize::InputArchive archive, part;
   archive.read("conv1", part);
 } catch (const c10::Error& error) { std::cout << error.what_without_backtrace(); return 1; }
@@ -157,3 +163,134 @@ def built_mistakes():
 
 for entry in "empty-holder", "cpp-module", "output-kind", "cpp-archive":
     provokes(entry)(lambda entry=entry: program(f"{built_mistakes().name}/built", entry))
+
+
+@provokes("cpp-mnist")
+def _():
+    for name in "train-images-idx3-ubyte", "train-labels-idx1-ubyte":
+        Path(name).write_bytes(gzip.compress(bytes(16)))
+    program(f"{built_mistakes().name}/built", "cpp-mnist")
+
+
+SPAWNS = "iter(torch.utils.data.DataLoader(data, num_workers=1, multiprocessing_context='spawn'))"
+
+
+@provokes("no-semaphores")
+def _():
+    lacking = '#include <cerrno>\nextern "C" void* sem_open() { errno = ENOSYS; return nullptr; }'
+    build(lacking, "-shared", "-fPIC")
+    with mock.patch.dict(os.environ, LD_PRELOAD="./built"):
+        python(f"import torch\ndata = [1]\n{SPAWNS}")
+
+
+@provokes("dataset-too-large-to-send")
+def _():
+    needs_linux()
+    python(f"""import resource, torch
+data = [bytes(1 << 30)]  # never written to, so it takes addresses and no memory
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 28),) * 2)
+{SPAWNS}""")
+
+
+@provokes("four-gigabyte-pickle")
+def _():
+    needs_linux()
+    # The zeros are never touched. Protocol 2, the default, would copy them before it refused.
+    torch.save(bytes(1 << 32), "large.pt", pickle_protocol=3)
+
+
+SHARES = """import multiprocessing, torch
+from multiprocessing.reduction import ForkingPickler
+sent = ForkingPickler.dumps(torch.ones(1))
+"""
+
+
+@provokes("socket-path")
+def _():
+    needs_linux()
+    (folder := Path("long" * 30).resolve()).mkdir()
+    # Named to multiprocessing itself, since a recent Python passes over a TMPDIR that is too long.
+    setting = f"multiprocessing.current_process()._config['tempdir'] = {str(folder)!r}"
+    python(f"import multiprocessing\n{setting}\n{SHARES}")
+
+
+@provokes("sharing-key")
+def _():
+    needs_linux()
+    python(SHARES + "multiprocessing.current_process().authkey = b'2'\nForkingPickler.loads(sent)")
+
+
+@provokes("extension-lock")
+def _():
+    from torch.utils.file_baton import FileBaton
+
+    (baton := FileBaton("lock")).try_acquire()
+    os.remove("lock")
+    baton.release()
+
+
+@provokes("repository-extension")
+def _():
+    Path("_ext").mkdir()
+    python("from _ext.nms import gpu_nms")
+
+
+@provokes("path-class")
+def _():
+    other = "PosixPath" if os.name == "nt" else "WindowsPath"
+    torch.save(Path("runs"), "last.pt", _use_new_zipfile_serialization=False)
+    here = f"{type(Path()).__name__}\n".encode()
+    Path("last.pt").write_bytes(Path("last.pt").read_bytes().replace(here, f"{other}\n".encode()))
+    torch.load("last.pt", weights_only=False)
+
+
+@provokes("other-python")
+def _():
+    torch.save({}, "later.pt", _use_new_zipfile_serialization=False)
+    protocol = pickle.PROTO + bytes([pickle.HIGHEST_PROTOCOL + 1])
+    Path("later.pt").write_bytes(protocol + Path("later.pt").read_bytes()[2:])
+    torch.load("later.pt", weights_only=False)
+
+
+@provokes("python-without-lzma")
+def _():
+    pytest.importorskip("torchvision")
+    forget = "sys.modules.pop('lzma', 0); sys.modules.pop('_lzma', 0)"
+    python(f"{WITHOUT}('_lzma')\n{forget}\nimport torchvision")
+
+
+@provokes("sampler-too-few")
+def _():
+    samplers = pytest.importorskip("torchvision.datasets.samplers")
+    iter(samplers.DistributedSampler([0], num_replicas=4, rank=0))
+
+
+@provokes("flow-file")
+def _():
+    datasets = pytest.importorskip("torchvision.datasets")
+    from PIL import Image
+
+    Path("FlyingChairs/data").mkdir(parents=True)
+    Path("FlyingChairs/FlyingChairs_train_val.txt").write_text("1\n2\n", "utf-8")
+    for name in "1_img1.ppm", "1_img2.ppm", "1_flow.flo", "2_flow.flo":
+        Image.new("RGB", (2, 2)).save(f"FlyingChairs/data/{name}", "PPM")
+    datasets.FlyingChairs(".")[0]
+
+
+@provokes("no-devices-listed")
+def _():
+    with mock.patch("torch.cuda.is_available", return_value=True):
+        torch.nn.DataParallel(torch.nn.ReLU(), device_ids=[])
+
+
+@provokes("cpp-cmake")
+def _():
+    if not (TORCH / "lib/libtorch_cuda.so").exists() or not shutil.which("make"):
+        pytest.skip("this takes a CUDA build and make")
+    project = "cmake_minimum_required(VERSION 3.18)\nproject(app CXX)\nfind_package(Torch REQUIRED)"
+    Path("CMakeLists.txt").write_text(project, "utf-8")
+    hidden = "-DCMAKE_DISABLE_FIND_PACKAGE_CUDA=ON"
+    program(
+        "cmake", "-G", "Unix Makefiles", f"-DCMAKE_PREFIX_PATH={TORCH}/share/cmake", hidden, "."
+    )

@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import tomllib
@@ -70,6 +71,15 @@ def test_a_recorded_text_is_explained(entry, text):
 def test_an_unknown_wording_is_guessed_at(entry, function):
     [match] = matches(text := what_it_says(function))
     assert (match.id, match.kind) == (entry, "guess"), text[-300:]
+
+
+@pytest.mark.slow
+def test_a_model_too_large_for_onnx_is_explained():
+    """It takes 5 GB of memory."""
+    layer = torch.nn.Linear(1, 1, bias=False)
+    layer.weight = torch.nn.Parameter(ones(1, 1).expand(2**29 + 9, 1))
+    text = what_it_says(lambda: torch.onnx.export(layer, (ones(0, 1),), io.BytesIO(), dynamo=False))
+    assert "onnx-too-large" in answers(matches(text))
 
 
 def test_every_entry_is_tried():

@@ -85,14 +85,14 @@ def test_the_index_has_this_releases_methods(kind):
 
 
 def test_adding_a_release_extends_the_index(tmp_path, monkeypatch):
-    (index := tmp_path / "names.txt").write_text("torch.nn 1.0-2.0 Gone Kept\n", encoding="ascii")
+    (index := tmp_path / "names.txt").write_text("torch.nn 1.0-2.0 Gone Kept\n", encoding="utf-8")
     listed = {"torch.nn": ["Kept", "New", "__loader__"]}
     new = {"torch": "2.1.0+cpu", "torchvision": "0.16.0", "names": listed}
     (path := tmp_path / "names.json").write_text(json.dumps(new), encoding="utf-8")
     monkeypatch.setattr(index_names, "INDEX", index)
     monkeypatch.setattr(sys, "argv", ["index_names.py", str(path)])
     index_names.main()
-    assert index.read_text(encoding="ascii").splitlines() == [
+    assert index.read_text(encoding="utf-8").splitlines() == [
         "torch.nn 1.0-2.0 Gone",
         "torch.nn 1.0-2.1 Kept",
         "torch.nn 2.1-2.1 New",

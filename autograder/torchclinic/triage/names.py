@@ -40,7 +40,7 @@ class Span(NamedTuple):
 
 @cache
 def _text() -> str:
-    return "\n" + INDEX.read_text(encoding="ascii")
+    return "\n" + INDEX.read_text(encoding="utf-8")
 
 
 def members(owner: str) -> dict[str, Span]:
