@@ -54,10 +54,9 @@ def _():
 @provokes("torch-pinned")
 def _():
     pytest.importorskip("pip")
-    for name, needs in [("torch", ""), ("add_on", "Requires-Dist: torch==1.9.0\n")]:
-        (folder := Path(f"{name}-2.dist-info")).mkdir()
-        about = f"Metadata-Version: 2.1\nName: {name}\nVersion: 2\n{needs}"
-        (folder / "METADATA").write_text(about, "utf-8")
+    (folder := Path("add_on-2.dist-info")).mkdir()
+    about = "Metadata-Version: 2.1\nName: add_on\nVersion: 2\nRequires-Dist: torch==1.9.0\n"
+    (folder / "METADATA").write_text(about, "utf-8")
     with mock.patch.dict(os.environ, PYTHONPATH=os.getcwd()):
         program(sys.executable, "-m", "pip", "check", "--disable-pip-version-check")
 
