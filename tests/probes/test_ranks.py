@@ -23,7 +23,8 @@ def leaves_no_rank():
     workers = []
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):  # it has ended, or is ending
-            workers += [child] * ("ranks.worker" in str(child.cmdline()))
+            if "ranks.worker" in str(child.cmdline()):
+                workers.append(child)
     assert {p.pid for p in workers} <= {launching._server and launching._server.pid}
     assert not any(p.net_connections() for p in workers)
 

@@ -62,7 +62,8 @@ def _look_up(entry: str, owner: str, name: str, shown: str) -> Fact | None:
 
 def _elsewhere(name: str) -> str:
     """The shortest public path at which the newest releases have this name."""
-    newest = {each.last for each in map(names.lifetime, *[("torch", "torchvision")] * 2) if each}
+    libraries = names.lifetime("torch", "torch"), names.lifetime("torchvision", "torchvision")
+    newest = {span.last for span in libraries if span}
     homes = [
         owner
         for owner, span in names.owners(name).items()

@@ -43,6 +43,7 @@ def _text() -> str:
     return "\n" + INDEX.read_text(encoding="utf-8")
 
 
+@cache
 def members(owner: str) -> dict[str, Span]:
     """Where both libraries have an owner of this name, torch's members count."""
     lines = re.findall(rf"\n{re.escape(owner)} (\S+) (.*)", _text())
