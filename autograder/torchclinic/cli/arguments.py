@@ -148,7 +148,10 @@ def _class_commands(top: argparse.ArgumentParser) -> None:
     grade.add_argument("--force", action="store_true", help="grade unchanged submissions too")
     grade.add_argument("--json", action="store_true", help="print JSON and nothing else")
 
-    command("feedback", "write a page for each student, and one for you", "any")
+    feedback = command("feedback", "write a page for each student, and one for you", "any")
+    feedback.add_argument(
+        "--template", type=Path, metavar="FILE", help="Moodle's worksheet, to address groups"
+    )
 
     export = command("export", "write the marks as a CSV file, or into your LMS's sheet", "any")
     export.add_argument("--format", choices=("csv", "canvas", "moodle"), default="csv")

@@ -18,6 +18,8 @@ class Receipt:
     attachment: int = 0
     timestamp: str = ""
     digests: list[str] = field(default_factory=list)  # of each version; the current one is last
+    latest: dict[str, str] = field(default_factory=dict)  # the digest that each LMS gave last
+    readings: dict[str, str] = field(default_factory=dict)  # see `HandIn.readings`
 
 
 class Receipts:

@@ -12,7 +12,8 @@ from torchclinic.errors import ClinicError, suggestion
 _PARTICIPANT = re.compile(r"\D+?(\d+)")
 _NUMBER = re.compile(r"\d{1,9}([.,]\d+)?([eE][+-]?\d\d?)?")
 _CANVAS_OWN = {"student", "lastname", "firstname", "id", "sisuserid", "sisloginid", "section"}
-_GROUP = {"group", "gruppe", "groupe", "grupo", "gruppo", "groep", "grupa", "группа"}
+_NO_LOGIN = "status", "marker", "department", "institution", "citytown", "country"
+GROUP_WORDS = "group", "gruppe", "groupe", "grupo", "gruppo", "groep", "grupa", "группа"
 
 
 def squashed(text: str) -> str:
@@ -65,10 +66,27 @@ class Template:
         # The site chooses these columns, in its own language. They precede the grade.
         end = self._moodle_grade() or len(self.header.cells)
         found = {*range(end), *self.columns("emailaddress", "idnumber", "username")}
-        return sorted(found - {self.id_column, *self.group_columns()})
+        return sorted(found - {self.id_column, *self.group_columns(), *self.columns(*_NO_LOGIN)})
+
+    def name_columns(self) -> list[int]:
+        named = self.columns("student", "fullname", "lastname", "firstname")
+        return named if named or self._is_in_english() else [self.id_column + 1]
+
+    def participant_word(self, row: Row) -> str:
+        """What Moodle calls everybody in the download of an assignment that is marked blind."""
+        return re.sub(r"\d+$", "", row[self.id_column]).strip()
 
     def group_columns(self) -> list[int]:
-        return self.columns(*_GROUP) if self.lms == "moodle" else []
+        return self.columns(*GROUP_WORDS) if self.lms == "moodle" else []
+
+    def possible_group_columns(self) -> list[int]:
+        """In every language, only the marker can stand between the group and the grade."""
+        if self._is_in_english() or (grade := self._moodle_grade()) is None:
+            return []
+        return [column for column in (grade - 2, grade - 1) if column > self.id_column + 1]
+
+    def _is_in_english(self) -> bool:
+        return self.lms == "canvas" or bool(self.columns("identifier") and self.columns("grade"))
 
     def column(self, assignment: str, asked: str | None) -> int:
         """The column for an assignment's marks."""

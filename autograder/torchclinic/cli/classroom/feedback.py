@@ -3,8 +3,11 @@
 import os
 from argparse import Namespace
 
+from torchclinic.classroom.feedback.moodle import left_out
 from torchclinic.classroom.feedback.returning import write_feedback
 from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.lms.addresses import learn_addresses
+from torchclinic.classroom.lms.templates import read_template
 from torchclinic.cli.terminal import console, plain
 from torchclinic.errors import ClinicError
 
@@ -17,6 +20,13 @@ def run(arguments: Namespace) -> int:
             f"Nothing has been handed in for {arguments.assignment or 'any assignment'}. "
             "`torchclinic class import` takes submissions in."
         )
+
+    if arguments.template:
+        worksheet = read_template(arguments.template)
+        if not [name for name in names if learn_addresses(folder, name, worksheet)]:
+            raise ClinicError(
+                f"{arguments.template} is not Moodle's grading worksheet for {' or '.join(names)}."
+            )
 
     def say(text: str, *, stderr: bool = False) -> None:
         console(stderr=stderr).print(plain(text), soft_wrap=True)
@@ -31,6 +41,8 @@ def run(arguments: Namespace) -> int:
             say(f"  Your report: {os.path.relpath(done.report)}")
         if done.moodle_zip:
             say(f"  To upload to Moodle: {os.path.relpath(done.moodle_zip)}")
+        for sentence in left_out(folder, name, [mark.student for mark in done.marks]):
+            say(f"  {sentence}")
         if open_ := [m.student for m in done.marks if any(c.needs_manual_grade for c in m.cases)]:
             say(f"  Marked as not final, as an answer awaits your grade: {', '.join(open_)}")
         if done.ungraded:
