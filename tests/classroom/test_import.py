@@ -20,6 +20,7 @@ from torchclinic.classroom.folder import FORMAT, ClassFolder
 from torchclinic.classroom.lms import entries, intake, staging
 from torchclinic.classroom.lms.receipts import Receipts
 from torchclinic.cli import main
+from torchclinic.course import chapters
 
 HW, NB = "10_ddp", "10_ddp.ipynb"
 
@@ -176,7 +177,7 @@ def test_canvas_ids_are_found_among_other_digits(course, name):
     assert course.receipts()["4321"].is_late == ("LATE_4321" in name)
 
 
-def test_the_latest_upload_counts_and_distinct_files_stay(course):
+def test_every_file_of_a_canvas_upload_stays(course):
     said = course.take(
         {
             "a_1_100_x-1.ipynb": B,
@@ -187,11 +188,46 @@ def test_the_latest_upload_counts_and_distinct_files_stay(course):
             "b_2_104_data-1.csv": b"1",
             "b_2_105_data-2.csv": b"2",
             "c_3_text.html": b"<p>",
+            "d_4_106_chapter-00.ipynb": A,
+            "d_4_107_chapter-01.ipynb": B,
         }
     )
     support = {"helper.py": b"h", "data-1.csv": b"1", "data-2.csv": b"2"}
-    assert course.work() == {"1": {NB: B}, "2": {"blank.ipynb": A, "solved.ipynb": B, **support}}
-    assert "a_1_99_x.ipynb: a later upload" in said and "c_3_text.html: it is text" in said
+    assert course.work() == {
+        "1": {"x.ipynb": A, "x-1.ipynb": B},
+        "2": {"blank.ipynb": A, "solved.ipynb": B, **support},
+        "4": {"chapter-00.ipynb": A, "chapter-01.ipynb": B},
+    }
+    assert "c_3_text.html: it is text" in said
+
+
+def test_files_get_the_names_by_which_the_notebook_knows_them(course):
+    code = notebook("open('data.csv')\n%run step-1.py\n%run lib/tools.ipynb\nopen('.keys/.env')")
+    own = zipped({"x.ipynb": code, "lib/tools.ipynb": B, ".keys/.env": b"k", ".other/a": b"o"})
+    uuid = "1b4e28ba-2fa1-41d2-883f-0016d3cca427"
+    names = {"data-2.csv": b"d", "step-1.py": b"s", f"util-{uuid}.py": b"u", "me.zip": own}
+    course.take({f"a_1_{n}_{name}": data for n, (name, data) in enumerate(names.items(), 5)})
+    plain = {NB, "data.csv", "step-1.py", "util.py", "lib/tools.ipynb", ".keys/.env", "_.other/a"}
+    assert set(course.work()["1"]) == plain
+
+
+@pytest.mark.parametrize("unzipped", [False, True])
+def test_moodle_names_with_a_leading_dot_or_no_id(course, unzipped):
+    names = {". Suharto_5": A, "Default group": B, "Ramp;D_6": C}
+    files = {f"{name}_assignsubmission_file/x.ipynb": data for name, data in names.items()}
+    course.take(files, unzipped=unzipped)
+    assert course.work() == {"suharto": {NB: A}, "default-group": {NB: B}, "ramp-d": {NB: C}}
+
+
+def test_a_canvas_name_that_reads_two_ways_is_left_to_the_sheet(course):
+    course.take({"class_2024_4321_880011_x.ipynb": A})
+    [receipt] = course.receipts().values()
+    assert receipt.readings == {"2024": "class", "4321": "class_2024"}
+
+
+def test_a_canvas_name_is_not_read_as_another_students(course):
+    course.take({"team_2024_4321_8811_x.ipynb": A, "lee_2024_8812_x.ipynb": B})
+    assert course.work() == {"4321": {NB: A}, "2024": {NB: B}}
 
 
 def test_numbered_notebooks_of_an_assignment_are_not_repeats(course):
@@ -308,7 +344,8 @@ def test_a_students_zip_is_opened_around_the_notebook(course):
         "me/solutions/10_ddp.ipynb": C,
         "me/solutions/src/10_ddp.py": b"",
     }
-    course.take({"a_1_5_me.zip": zipped({"inner.zip": zipped(own)})})
+    said = course.take({"a_1_5_me.zip": zipped({"inner.zip": zipped(own)})})
+    assert "me/solutions/: it holds the course's own" in said and "copy.ipynb: it is a copy" in said
     assert course.work() == {"1": {NB: A, "data/d.zip": data}}
 
 
@@ -319,7 +356,119 @@ def test_only_a_plain_folder_tells_the_time(course):
     course.take({f"a/{NB}": B, "a/timestamp.txt": b"2026-03-01 10:00:00 UTC"})
     work = course.work()
     assert work.pop("a") == {NB: A, "timestamp.txt": b"2026-03-02 09:00:00 UTC"}
-    assert [sorted(files) for files in work.values()] == [[NB, "timestamp-2.txt"]] * 2
+    assert work == {"b": {NB: A, "timestamp.txt": b"soon"}, "3": {NB: A, "timestamp-2.txt": late}}
+
+
+def test_a_time_can_be_corrected_and_is_not_forgotten(course):
+    for time in (b"2026-03-02 10:00:00 UTC", "2026-03-02 10:00:00 CET".encode("utf-16")):
+        course.take({f"a/{NB}": A, "a/timestamp.txt": time})
+    course.take({f"a/{NB}": A})
+    assert course.work() == {"a": {NB: A, "timestamp.txt": b"2026-03-02 09:00:00 UTC"}}
+
+
+def test_the_late_flag_describes_the_work_that_is_there(course):
+    stamped = {f"1/{NB}": C, "1/timestamp.txt": b"2026-03-02 10:00:00 UTC"}
+    late, excused = {"a_LATE_1_5_x.ipynb": A}, {"a_1_5_x.ipynb": A}
+    for download, is_late in [
+        (late, True),
+        (excused, False),
+        (late, True),
+        ({"1.ipynb": B}, True),
+        (excused, False),
+        (stamped, None),
+        (late, None),
+        ({"a_LATE_1_6_x.ipynb": B}, True),
+    ]:
+        course.take(download)
+        assert course.receipts()["1"].is_late is is_late
+
+
+SOURCES = {
+    "canvas": lambda number, data: {f"a_1_{number}_x.ipynb": data},
+    "moodle": lambda number, data: {"1_7_assignsubmission_file/x.ipynb": data},
+    "folder": lambda number, data: {"1/x.ipynb": data},
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_files_that_have_not_changed_undo_nothing(course, source):
+    download, email = SOURCES[source], {"1.ipynb": B}
+    for files, there in [
+        (download(5, A), A),
+        (email, B),
+        (download(5, A), B),
+        (download(6, A), B),
+        (download(7, C), C),
+        (email, C),
+    ]:
+        course.take(files)
+        assert course.work() == {"1": {NB: there}}
+
+
+def test_a_folder_with_the_name_of_namesakes_replaces_neither(course):
+    for number in (1, 2):
+        course.take({f"Ann Lee_{number}_assignsubmission_file/x.ipynb": A})
+    course.take({"Ann Lee.ipynb": B})
+    assert course.work() == {"ann-lee": {NB: A}, "ann-lee-2": {NB: A}, "ann-lee-3": {NB: B}}
+
+
+def chapter(stem, is_worked_on=True):
+    [path] = [each.notebook for each in chapters() if each.stem == stem]
+    content = json.loads(path.read_bytes())
+    content["cells"] += json.loads(B)["cells"] * is_worked_on
+    return json.dumps(content).encode()
+
+
+@pytest.fixture
+def works(course):
+    """Work for the class's assignment, and for another chapter."""
+    write(course.folder.path("source", HW), {NB: chapter(HW, is_worked_on=False)})
+    return chapter(HW), chapter("01_tensors")
+
+
+def test_another_assignments_download_is_refused(course, works):
+    _, wrong = works
+    workspace = zipped({NB: chapter(HW, is_worked_on=False), "01.ipynb": wrong})
+    for name, data in {NB: wrong, "workspace.zip": workspace}.items():
+        assert "work for 01_tensors" in course.take({f"a_1_9_{name}": data}, status=2)
+    assert course.work() == {} and course.receipts() == {}
+
+
+def test_assignments_with_the_same_cell_ids_are_told_apart(course):
+    def homework(topic):
+        cells = [json.loads(notebook(f"{topic} {n}"))["cells"][0] for n in range(4)]
+        for number, cell in enumerate(cells):
+            cell["metadata"] = {"nbgrader": {"grade_id": f"q{number}"}}
+        return json.dumps({"cells": cells}).encode()
+
+    write(course.folder.root, {f"source/{t}/hw.ipynb": homework(t) for t in ("sums", "lists")})
+    assert "work for lists" in course.take({"a/hw.ipynb": homework("lists")}, "sums", status=2)
+    course.take({"a/hw.ipynb": homework("sums"), "b/hw.ipynb": homework("mine")}, "sums")
+    assert set(course.work("sums")) == {"a", "b"}
+
+
+def test_one_students_wrong_notebook_is_named_and_replaces_nothing(course, works):
+    right, wrong = works
+    course.take({"a_1_5_x.ipynb": right})
+    said = course.take({"a_1_9_x.ipynb": wrong, "b_2_6_x.ipynb": right, "c_3_7_x.ipynb": wrong})
+    assert said.count("01_tensors") == 2
+    assert course.work() == {"1": {NB: right}, "2": {NB: right}, "3": {NB: wrong}}
+
+
+@pytest.mark.parametrize("name", ["{0}_{1}_{2}_x.ipynb", "{1}_{2}_assignsubmission_file/x.ipynb"])
+def test_the_right_download_follows_a_wrong_one_that_got_in(course, works, monkeypatch, name):
+    right, wrong = works
+    with monkeypatch.context() as patch:
+        patch.setattr(intake, "_other_assignment", lambda *_: None)
+        course.take({name.format("a", 1, 91): wrong, name.format("b", 2, 92): wrong})
+    said = course.take({name.format("a", 1, 51): right})
+    assert course.work() == {"1": {NB: right}, "2": {NB: wrong}}
+    assert "is work for 01_tensors" in said
+
+
+def test_paths_start_at_the_assignments_notebook(course, works):
+    course.take({"a/notes.ipynb": C, "a/hw/x.ipynb": works[0], "a/hw/data.csv": b"1"})
+    assert set(course.work()["a"]) == {"notes.ipynb", "x.ipynb", "data.csv"}
 
 
 def test_no_path_leaves_its_folder(course):

@@ -3,14 +3,16 @@
 import base64
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from torchclinic.authoring.cells import digest, squeezed
+from torchclinic.authoring.cells import digest, marked_as, squeezed
 from torchclinic.authoring.reading import MAX_BYTES, parse_notebook
 from torchclinic.errors import ClinicError
 from torchclinic.execution.engine import Execute, workplace
@@ -26,8 +28,10 @@ from torchclinic.settings import SEED_VARIABLE
 
 MAX_FILES = 5000
 MAX_TOTAL_BYTES = 1_000_000_000
-MAX_VERSIONS = 5  # of one notebook, that are run
-_IGNORED = {".ipynb_checkpoints", "__pycache__", "__MACOSX", ".git", ".venv", "feedback"}
+MAX_DEPTH = 20
+_IGNORED = {".ipynb_checkpoints", "__pycache__", "__MACOSX", ".git", ".venv"}
+
+_Place = Callable[[], AbstractContextManager[Execute]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,9 @@ class Files:
 def read_files(folder: Path) -> Files:
     """Notebooks first, so that they are not what a limit leaves out. No link is followed."""
     files, room = Files({}), MAX_TOTAL_BYTES
-    paths = sorted(_paths(folder), key=lambda p: (p.suffix != ".ipynb", len(p.parts), p))
+    paths = sorted(
+        _paths(folder, files.notes), key=lambda p: (p.suffix != ".ipynb", len(p.parts), p)
+    )
     if len(paths) > MAX_FILES:
         files.notes.append(f"Only the first {MAX_FILES} files were read.")
     for path in paths[:MAX_FILES]:
@@ -85,29 +91,41 @@ def read_files(folder: Path) -> Files:
     return files
 
 
-def _paths(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        is_deep = len(Path(parent).relative_to(folder).parts) >= 20
-        folders[:] = [name for name in folders if name not in _IGNORED and not is_deep]
+def _paths(root: Path, notes: list[str]) -> Iterator[Path]:
+    for parent, folders, names in os.walk(root):
+        place = Path(parent).relative_to(root)
+        folders[:] = sorted(set(folders) - _IGNORED)
+        if folders and len(place.parts) >= MAX_DEPTH:
+            notes.append(
+                f"What lies over {MAX_DEPTH} folders deep in {place.parts[0]} was left out."
+            )
+            folders.clear()
+        if "feedback" in place.parts:  # `nbgrader fetch_feedback` puts its pages there
+            names = [name for name in names if not name.endswith(".html")]
         yield from (Path(parent, name) for name in names if not name.startswith("._"))
 
 
 def grade_submission(assignment: Assignment, files: Files, settings: Settings) -> dict[str, Graded]:
     """A result for each of the assignment's notebooks, by its name."""
-    notebooks, problems = {}, list(files.notes)
+    versions: dict[str, dict[str, NotebookNode]] = {m.name: {} for m in assignment.masters}
+    problems = list(files.notes)
     for name, content in files.content.items():
         if name.lower().endswith(".ipynb"):
             try:
-                notebooks[name] = parse_notebook(content, name)
+                notebook = parse_notebook(content, name)
             except ClinicError as error:
                 problems.append(str(error))
-    others = {name: content for name, content in files.content.items() if name not in notebooks}
+                continue
+            if owner := _owner(name, notebook, assignment):
+                versions[owner.name][name] = notebook
+    fresh = partial(workplace, assignment.rules(settings), {**files.content, **assignment.files})
     results = {}
-    with workplace(assignment.rules(settings), {**others, **assignment.files}) as execute:
+    # A notebook may read what an earlier one of the assignment wrote, so those share a folder.
+    with fresh() if len(assignment.masters) > 1 else nullcontext() as shared:
+        place: _Place = partial(nullcontext, shared) if shared else fresh
         for master in assignment.masters:
-            own = {n: nb for n, nb in notebooks.items() if _owner(n, nb, assignment) is master}
-            if own:
-                graded = _best(master, own, execute, settings)
+            if versions[master.name]:
+                graded = _best(master, versions[master.name], place, settings)
                 results[master.name] = replace(graded, notes=problems[:20] + graded.notes)
             else:
                 results[master.name] = _absent(master, files, problems[:20])
@@ -126,30 +144,45 @@ def _owner(name: str, notebook: NotebookNode, assignment: Assignment) -> Master 
 
 
 def _best(
-    master: Master, notebooks: dict[str, NotebookNode], execute: Execute, settings: Settings
+    master: Master, notebooks: dict[str, NotebookNode], place: _Place, settings: Settings
 ) -> Graded:
-    """Of several versions, the one that scores highest. A blank one is not run beside others."""
-    given = {squeezed(cell.source) for cell in master.notebook.cells} | {""}
-
-    def work(name: str) -> int:
-        return sum(squeezed(cell.source) not in given for cell in notebooks[name].cells)
-
-    names = sorted(notebooks, key=lambda name: (-work(name), Path(name).stem != master.name))
-    versions: dict[str, str] = {}
-    for name in list(filter(work, names)) or names:
-        versions.setdefault(digest("\0".join(cell.source for cell in notebooks[name].cells)), name)
-    tried = {
-        name: grade_against(master, notebooks[name], execute, settings)
-        for name in list(versions.values())[:MAX_VERSIONS]
-    }
+    """Of several versions, the one that scores highest. They run until one cannot be beaten."""
+    tried: dict[str, Graded] = {}
+    for name in _versions(master, notebooks):
+        with place() as execute:
+            graded = grade_against(master, notebooks[name], execute, settings)
+        tried[name] = graded
+        if graded.score >= sum(case.max_score for case in graded.cases):
+            break
     name, graded = max(tried.items(), key=lambda item: item[1].score)
-    if len(notebooks) > 1:
-        note = f"Of {len(notebooks)} versions, {name} scored highest and was graded."
+    if len(tried) > 1:
+        note = f"Of the {len(tried)} versions that were run, {name} scored highest and counts."
+    elif len(notebooks) > 1:
+        note = f"Of {len(notebooks)} versions, {name} was graded."
     elif name != f"{master.name}.ipynb":
         note = f"{name} was graded as {master.name}.ipynb."
     else:
         return graded
     return replace(graded, notes=[note, *graded.notes])
+
+
+def _versions(master: Master, notebooks: dict[str, NotebookNode]) -> list[str]:
+    """Without copies, and without a blank one beside others. The first wins among equal scores."""
+    given = {squeezed(cell.source) for cell in master.notebook.cells} | {""}
+    starters = [squeezed(c.source) for c in master.notebook.cells if marked_as(c, "solution")]
+    texts = {name: [squeezed(cell.source) for cell in nb.cells] for name, nb in notebooks.items()}
+    work = {name: sum(text not in given for text in texts[name]) for name in notebooks}
+
+    def promise(name: str) -> tuple[int, bool, int]:
+        answers = len(starters) - sum(map(set(starters).__contains__, texts[name]))
+        return min(answers, work[name]), Path(name).stem == master.name, work[name]
+
+    names = sorted(notebooks, key=promise, reverse=True)
+    distinct: dict[str, str] = {}
+    for name in [name for name in names if work[name]] or names:
+        cells = [(c.cell_type, c.source, c.metadata.get("tags")) for c in notebooks[name].cells]
+        distinct.setdefault(digest(ascii(cells)), name)
+    return list(distinct.values())
 
 
 def _absent(master: Master, files: Files, problems: list[str]) -> Graded:

@@ -22,7 +22,11 @@ MAX_TOTAL_BYTES = 250_000_000_000
 MAX_FILE_BYTES = 250_000_000
 MAX_FOLDER_DEPTH = 20
 
-_CLUTTER_FOLDERS = {"__MACOSX", "__pycache__", "site-packages"}
+_CLUTTER_FOLDERS = re.compile(
+    r"__MACOSX|__pycache__|site-packages|\.(ipynb_checkpoints|virtual_documents|torchclinic|jupyter"
+    r"|ipython|git|github|hg|svn|idea|vs|vscode|venv|conda|pixi|tox|cache|\w+_cache|Trash(es|-\d+)?"
+    r"|Spotlight-V100|fseventsd|TemporaryItems|AppleDouble)"
+)
 _CLUTTER_FILES = {".ds_store", "thumbs.db", "desktop.ini", ".gitkeep"}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, NotImplementedError)
 
@@ -53,7 +57,7 @@ class Entry:
 
 
 def _is_clutter(folder: str) -> bool:
-    return folder in _CLUTTER_FOLDERS or (folder.startswith(".") and folder != "..")
+    return bool(_CLUTTER_FOLDERS.fullmatch(folder))
 
 
 def _entry(

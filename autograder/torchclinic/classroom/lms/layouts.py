@@ -3,14 +3,13 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from torchclinic.classroom.lms.entries import Entry
 from torchclinic.classroom.lms.names import folded
 
 _MOODLE_MARK = "_assignsubmission_"
-_MOODLE = re.compile(r"(.*)_([0-9]+)_assignsubmission_([a-z0-9]+)(?:_(.*))?", re.S)
+_MOODLE = re.compile(r"(.*?)(?:_([0-9]+))?_assignsubmission_([a-z0-9]+)(?:_(.*))?", re.S)
 _CANVAS_IDS = re.compile(r"_(?=([1-9][0-9]{0,19})_([1-9][0-9]{0,19})_(.+))", re.S)
 _CANVAS_ANONYMOUS = re.compile(r"(LATE_)?anon_(?![0-9]+_)([^\W_]+)_([0-9]{1,20})_(.+)", re.S)
 _CANVAS_TEXT = re.compile(r"(.*_)?([0-9]+|anon_[^\W_]+)_(text|link)\.html", re.S)
@@ -40,6 +39,12 @@ class HandIn:
     is_late: bool | None = None
     attachment: int = 0  # Canvas's id of the newest file; ids rise with time
     entries: list[Entry] = field(default_factory=list)
+    # Each id with its name, where Canvas's file names can be read in two ways.
+    readings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def lms(self) -> str:
+        return "canvas" if self.source == "anonymous" else self.source
 
 
 @dataclass
@@ -97,11 +102,12 @@ def _moodle(entries: list[Entry], assignment: Assignment) -> Sorted:
         match = _MOODLE.fullmatch(head + mark + kind)
         parts = tuple(filter(None, (file, *entry.parts[1:])))
         if not match or not parts:
-            found.skipped.append((entry.label, "its name has no Moodle participant id"))
+            found.skipped.append((entry.label, "it is not named as Moodle names a submission"))
         elif kind != "file":
             found.skipped.append((entry.label, _TYPED))
         else:
-            student = students.setdefault(match[2], HandIn("moodle", match[2], match[1]))
+            key = match[2] or f"no id: {match[1]}"  # those in no group hand in as "Default group"
+            student = students.setdefault(key, HandIn("moodle", key, match[1]))
             student.entries.append(entry.at(*parts))
     found.hand_ins = list(students.values())
     return found
@@ -127,58 +133,62 @@ def _readings(text: str, notebooks: list[str]) -> list[_Reading]:
             name, late = name + late + rest, ""
         reading = _Reading("canvas", match[1], name[1:], bool(late), int(match[2]), match[3])
         is_next = bool(found) and found[-1].attachment == int(match[1])
-        if not found or (is_next and min(len(match[1]), len(match[2])) >= 3):
+        # A site has more files than users, so a file's id is never far shorter than a user's.
+        if not found or (is_next and len(match[2]) + 3 > len(match[1])):
+            if late:
+                return [reading]
             found.append(reading)
-            if late or reading.file.startswith(tuple(notebooks)):
+            # Canvas takes `_12_` out of a student's name, so there is no third reading.
+            if len(found) == 2 or reading.file.startswith(tuple(notebooks)):
                 break
     return found
 
 
-def _likeliest(readings: list[_Reading], sizes: set[tuple[int, int]]) -> _Reading:
-    """The one whose ids are as long as the rest of the class's, or else the first."""
+class _Sure:
+    """What the names that can be read in one way only tell of the others."""
 
-    def misfit(reading: _Reading) -> int:
+    def __init__(self, readings: list[_Reading]) -> None:
+        self.names = {reading.key: reading.name for reading in readings}
+        self.sizes = {(len(reading.key), len(str(reading.attachment))) for reading in readings}
+
+    def narrowed(self, readings: list[_Reading]) -> list[_Reading]:
+        """The likeliest first: the one whose ids are as long as the rest of the class's."""
+        if len(readings) == 1:
+            return readings
+        known = [r for r in readings if self.names.get(r.key) == r.name]
+        return sorted(known or [r for r in readings if r.key not in self.names], key=self._misfit)
+
+    def _misfit(self, reading: _Reading) -> int:
         user, attachment = len(reading.key), len(str(reading.attachment))
-        return min((abs(user - u) + abs(attachment - a) for u, a in sizes), default=user < 3)
-
-    return min(readings, key=misfit)
+        misfits = (abs(user - u) + abs(attachment - a) for u, a in self.sizes)
+        return min(misfits, default=user < 3)
 
 
 def _canvas(entries: list[Entry], assignment: Assignment) -> Sorted:
+    """A download holds each student's last attempt alone, so all of its files count."""
     found = Sorted("Canvas")
     options = [(entry, _readings(entry.parts[0], assignment.notebooks)) for entry in entries]
-    sizes = {(len(r[0].key), len(str(r[0].attachment))) for _, r in options if len(r) == 1}
-    students = defaultdict[tuple[str, str], list[tuple[_Reading, Entry]]](list)
+    sure = _Sure([readings[0] for _, readings in options if len(readings) == 1])
+    students = defaultdict[tuple[str, str], list[tuple[list[_Reading], Entry]]](list)
     for entry, readings in options:
-        if readings:
-            reading = _likeliest(readings, sizes)
-            students[reading.source, reading.key].append((reading, entry))
+        if left := sure.narrowed(readings):
+            students[left[0].source, left[0].key].append((left, entry))
+        elif readings:
+            found.skipped.append((entry.label, "its name fits two students"))
         elif _CANVAS_TEXT.fullmatch(entry.parts[0]):
             found.skipped.append((entry.label, _TYPED))
         else:
             found.skipped.append((entry.label, "its name has no Canvas user and file id"))
     for files in students.values():
-        files.sort(key=lambda pair: -pair[0].attachment)
-        newest = files[0][0]
+        files.sort(key=lambda pair: -pair[0][0].attachment)
+        newest = files[0][0][0]
         student = HandIn(newest.source, newest.key, newest.name, newest.is_late, newest.attachment)
-        latest: dict[str, _Reading] = {}
-        for reading, entry in files:
-            name = _as_uploaded(reading.file, assignment)
-            winner = latest.setdefault(folded(name), reading)
-            if winner.attachment == reading.attachment:
-                student.entries.append(entry.at(name, *entry.parts[1:]))
-            else:
-                found.skipped.append((entry.label, f"a later upload, {winner.file}, counts"))
+        student.entries = [entry.at(left[0].file, *entry.parts[1:]) for left, entry in files]
+        if all(len(left) > 1 for left, _ in files):
+            shared = set.intersection(*({(r.key, r.name) for r in left} for left, _ in files))
+            student.readings = dict(sorted({(newest.key, newest.name), *shared}))
         found.hand_ins.append(student)
     return found
-
-
-def _as_uploaded(file: str, assignment: Assignment) -> str:
-    """Without the `-1` that Canvas adds to a name it has seen. Data files may really end so."""
-    path = PurePosixPath(file)
-    if path.stem in assignment.notebooks or path.suffix.lower() not in (".ipynb", ".zip", ".py"):
-        return file
-    return re.sub(r"(?<=.)-\d{1,2}$", "", path.stem) + path.suffix
 
 
 def _plain(entries: list[Entry], assignment: Assignment) -> Sorted:

@@ -1,6 +1,7 @@
 """What each import took in and from whom, and the student id that follows from it."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import asdict, dataclass, field
 
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
@@ -41,9 +42,15 @@ class Receipts:
             self.by_student[student] = receipt
 
 
-def student_ids(folder: ClassFolder, assignment: str, hand_ins: list[HandIn]) -> list[str]:
-    """An id for each hand-in: the one it had before, and never one for two of them."""
+def student_ids(
+    folder: ClassFolder, assignment: str, hand_ins: list[HandIn], misplaced: Container[str]
+) -> list[str]:
+    """An id for each hand-in: the one it had before, and never one for two of them.
+
+    The `misplaced` students hold another assignment's work, under that assignment's Moodle ids.
+    """
     here = Receipts(folder, assignment).by_student
+    here = {s: r for s, r in here.items() if not (s in misplaced and "moodle" in r.ids)}
     everywhere = [Receipts(folder, name).by_student for name in folder.assignments()]
     by_key = {key: s for known in everywhere for s, r in known.items() for key in r.ids.items()}
     by_key = {key: student for key, student in by_key.items() if key[0] in ("canvas", "folder")}
@@ -74,13 +81,15 @@ def student_ids(folder: ClassFolder, assignment: str, hand_ins: list[HandIn]) ->
         if hand_in.source == "moodle":
             name = _slug(hand_in.name)
             is_held = name in here and "moodle" in here[name].ids
-            student = f"{name}-{hand_in.key}" if name in shared or is_held else name
+            student = student_id(f"{name}-{hand_in.key}") if name in shared or is_held else name
         else:
             student = student_id(("anon-" if hand_in.source == "anonymous" else "") + hand_in.key)
         student = spelt.get(folded(student), student)
         holder = here.get(student, Receipt()).ids.get(hand_in.source)
         is_same = hand_in.source == "folder" and folded(holder or "") == folded(hand_in.key)
-        if folded(student) in used or (holder and not is_same):
+        # A folder `Ann Lee` may be the work of either Ann Lee. Only `ann-lee` names one of them.
+        is_guess = hand_in.source == "folder" and student in shared and student != hand_in.key
+        if folded(student) in used or (holder and not is_same) or is_guess:
             student = unused(student, "", used | set(spelt))
         found[number] = student
         used.add(folded(student))

@@ -1,31 +1,24 @@
 """Unpacking one student's files and laying them out as the grader expects."""
 
 import hashlib
+import json
 import os
 import re
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass
+from pathlib import Path
 
-from nbgrader.utils import parse_utc
-
+from torchclinic.classroom.lms.arranging import File, arrange, rooted
+from torchclinic.classroom.lms.belonging import Belonging
 from torchclinic.classroom.lms.entries import Entry, in_zip
 from torchclinic.classroom.lms.layouts import Assignment, HandIn
-from torchclinic.classroom.lms.names import file_name, folded, unused
+from torchclinic.classroom.lms.names import file_name
+from torchclinic.classroom.times import TIMESTAMP, read_timestamp
 from torchclinic.errors import ClinicError
 
 MAX_STUDENT_FILES = 5_000
 MAX_STUDENT_BYTES = 1_000_000_000
 MAX_ZIP_DEPTH = 3
 MAX_PATH_BYTES = 500
-TIMESTAMP = "timestamp.txt"
-
-
-@dataclass(frozen=True)
-class _File:
-    parts: tuple[str, ...]
-    stored: Path
-    digest: bytes
-    is_notebook: bool
 
 
 @dataclass(frozen=True)
@@ -33,13 +26,15 @@ class Staged:
     folder: Path
     has_notebook: bool
     timestamp: str  # ISO 8601 in UTC, or empty
+    digest: str
+    owner: str | None  # the assignment that it is work for, if its content tells
 
 
-def digest(folder: Path) -> str:
+def digest(folder: Path, with_time: bool = True) -> str:
     """Of the names and contents of a submission's files."""
     whole = hashlib.sha256()
     for path in sorted(folder.rglob("*")):
-        if path.is_file() and not path.is_symlink():
+        if path.is_file() and not path.is_symlink() and (with_time or path != folder / TIMESTAMP):
             whole.update(os.fsencode(path.relative_to(folder).as_posix()) + b"\0")
             with path.open("rb") as file:
                 whole.update(hashlib.file_digest(file, "sha256").digest())
@@ -60,8 +55,8 @@ def _is_notebook(name: str, stored: Path) -> bool:
 class Stage:
     """Files are stored under numbers, and get their names only once all of them are known."""
 
-    def __init__(self, scratch: Path, skipped: list[tuple[str, str]]) -> None:
-        self.scratch, self.skipped = scratch, skipped
+    def __init__(self, scratch: Path, skipped: list[tuple[str, str]], belonging: Belonging) -> None:
+        self.scratch, self.skipped, self.belonging = scratch, skipped, belonging
         self.count = self.size = 0
         self.lost_a_file = False
 
@@ -72,34 +67,35 @@ class Stage:
             raise ClinicError("no notebook of theirs could be read")
         folder = self.scratch / "submission"
         folder.mkdir()
-        timestamp = ""
         # Only nbgrader's own, in a plain folder, tells the time. An upload can say anything.
-        for entry in hand_in.entries if hand_in.source == "folder" else []:
-            if entry.parts == (TIMESTAMP,) and not entry.fault:
-                timestamp = self._time(entry)
-        if timestamp:
-            files = [file for file in files if file.parts != (TIMESTAMP,)]
-            (folder / TIMESTAMP).write_bytes(f"{timestamp} UTC".encode())
-        _lay_out(files, folder, assignment)
-        return Staged(folder, has_notebook, timestamp)
+        timestamp = ""
+        if hand_in.source == "folder" and any(e.parts == (TIMESTAMP,) for e in hand_in.entries):
+            stamp = next((file for file in files if file.parts == (TIMESTAMP,)), None)
+            timestamp = self._keep_time(stamp, folder / TIMESTAMP)
+            files = [file for file in files if file is not stamp]
+        files = rooted(files, self.belonging, self.skipped)
+        arrange(files, hand_in, assignment, folder, self.skipped)
+        owner = self.belonging.of_submission(folder)
+        return Staged(folder, has_notebook, timestamp, digest(folder), owner)
 
-    def _time(self, entry: Entry) -> str:
+    def _keep_time(self, stamp: File | None, target: Path) -> str:
+        """One that cannot be read stays as it is, so that the work does not pass for punctual."""
+        content = stamp.stored.read_bytes() if stamp else b""
         try:
-            text = next(entry.chunks(), b"")[:100].decode("utf-8-sig").strip()
-            # nbgrader reads an offset that stands apart, such as ` +0100`, as 100 seconds.
-            return parse_utc(re.sub(r" (?=[+-]\d\d:?\d\d$)", "", text)).isoformat(" ")
-        except (ValueError, OverflowError, ClinicError):
-            self.skipped.append((entry.label, "it holds no time that can be read"))
-            return ""
+            moment = read_timestamp(content.decode(json.detect_encoding(content))).isoformat(" ")
+        except ValueError:
+            moment = ""
+        target.write_bytes(f"{moment} UTC".encode() if moment else content)
+        return moment
 
-    def _unpack(self, entries: list[Entry], depth: int) -> list[_File]:
+    def _unpack(self, entries: list[Entry], depth: int) -> list[File]:
         size = self.size + sum(entry.size for entry in entries if not entry.fault)
         if self.count + len(entries) > MAX_STUDENT_FILES:
             raise ClinicError(f"a student may hand in {MAX_STUDENT_FILES:,} files at most")
         if size > MAX_STUDENT_BYTES:
             raise ClinicError(f"a student may hand in {MAX_STUDENT_BYTES // 10**6:,} MB at most")
         first, self.count, self.size = self.count, self.count + len(entries), size
-        files: list[_File] = []
+        files: list[File] = []
         for number, entry in enumerate(entries, first):
             try:
                 file = self._store(entry, self.scratch / str(number))
@@ -111,7 +107,7 @@ class Stage:
             files += self._opened(file, entry.label, depth + 1) if is_zip else [file]
         return files
 
-    def _store(self, entry: Entry, stored: Path) -> _File:
+    def _store(self, entry: Entry, stored: Path) -> File:
         if len("/".join(map(file_name, entry.parts)).encode()) > MAX_PATH_BYTES:
             raise ClinicError(f"its path is over {MAX_PATH_BYTES} bytes long")
         content = hashlib.sha256()
@@ -119,9 +115,10 @@ class Stage:
             for chunk in entry.chunks():
                 file.write(chunk)
                 content.update(chunk)
-        return _File(entry.parts, stored, content.digest(), _is_notebook(entry.parts[-1], stored))
+        is_notebook = _is_notebook(entry.parts[-1], stored)
+        return File(entry.label, entry.parts, stored, content.digest(), is_notebook)
 
-    def _opened(self, archive: _File, label: str, depth: int) -> list[_File]:
+    def _opened(self, archive: File, label: str, depth: int) -> list[File]:
         """What is in a student's zip. One that yields no notebook may be data, and stays a zip."""
         lost_before = self.lost_a_file
         try:
@@ -133,50 +130,6 @@ class Stage:
             self.skipped.append((label, f"it was not unpacked: {error}"))
             files = []
         self.lost_a_file = lost_before
-        return _beside_notebook(files) if any(file.is_notebook for file in files) else [archive]
-
-
-def _beside_notebook(files: list[_File]) -> list[_File]:
-    """Paths as seen from the topmost notebook, which is how its code names them."""
-    # A student who zips their whole copy of the course does not claim its solutions.
-    published = {f.parts[:-2] for f in files if f.parts[-3:-1] == ("solutions", "src")}
-    files = [f for f in files if not any(f.parts[: len(path)] == path for path in published)]
-    base = min((file.parts[:-1] for file in files if file.is_notebook), key=len, default=())
-    return [
-        replace(file, parts=file.parts[len(base) :])
-        if file.parts[:-1][: len(base)] == base
-        else file
-        for file in files
-    ]
-
-
-def _lay_out(files: list[_File], folder: Path, assignment: Assignment) -> None:
-    files = _beside_notebook(files)
-    notebooks: dict[tuple[bytes, str], tuple[str, _File]] = {}
-    for file in (file for file in files if file.is_notebook):
-        stem = re.sub(r"(\.ipynb)?(\.txt|\.json)?$", "", file.parts[-1], flags=re.I)
-        role = stem if len(assignment.notebooks) > 1 else ""
-        if (file.digest, role) not in notebooks or stem in assignment.notebooks:
-            notebooks[file.digest, role] = stem, file
-    paths = [([file_name(f"{stem}.ipynb")], file) for stem, file in notebooks.values()]
-    if len(paths) == len(assignment.notebooks) == 1:
-        paths = [([f"{assignment.notebooks[0]}.ipynb"], paths[0][1])]
-    paths += [(list(map(file_name, f.parts)), f) for f in files if not f.is_notebook]
-
-    taken: dict[Path, set[str]] = {folder: {TIMESTAMP}}
-    made: dict[tuple[Path, str], Path] = {}
-
-    def claim(parent: Path, name: str) -> Path:
-        path, names = PurePosixPath(name), taken.setdefault(parent, set())
-        name = unused(path.stem, path.suffix, names)
-        names.add(folded(name))
-        return parent / name
-
-    for (*folders, name), file in paths:
-        parent = folder
-        for part in folders:
-            if (parent, part) not in made:
-                made[parent, part] = claim(parent, re.sub(r"(?i)\.(ipynb)$", r"_\1", part))
-                made[parent, part].mkdir()
-            parent = made[parent, part]
-        file.stored.rename(claim(parent, name))
+        if not any(file.is_notebook for file in files):
+            return [archive]
+        return rooted(files, self.belonging, self.skipped)

@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
 
     rows = table("student", "name", "work", "note")
     for placed in imported.students:
-        if placed.outcome != "unchanged":
+        if placed.outcome != "unchanged" or placed.note:
             note = "; ".join(filter(None, ["late" * placed.is_late, placed.note]))
             outcome = plain(placed.outcome, _COLOURS.get(placed.outcome, ""))
             rows.add_row(plain(placed.student), plain(placed.name), outcome, plain(note))
@@ -33,6 +33,10 @@ def run(arguments: Namespace) -> int:
         out.print(rows)
     for label, reason in imported.skipped:
         out.print(plain(f"Not placed: {label}: {reason}.".replace("\n", " ")), soft_wrap=True)
+    for student, other in imported.misplaced.items():
+        place = folder.path("submitted", assignment, student).relative_to(folder.root)
+        advice = f"Not in this download: {place} is work for {other}. Move it away, or it scores 0."
+        out.print(plain(advice, "yellow"), soft_wrap=True)
 
     counts = Counter(placed.outcome for placed in imported.students)
     if not counts.keys() - {"refused"}:
