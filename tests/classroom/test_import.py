@@ -156,6 +156,11 @@ def test_a_lone_student_is_no_wrapper(course, name):
     assert course.work() == {"ann": {NB: A}}
 
 
+def test_a_lone_students_backups_are_no_student(course):
+    course.take({f"ann/{NB}": A, "ann/backups/old.ipynb": B})
+    assert course.work() == {"ann": {NB: A, "old.ipynb": B}}
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -467,6 +472,7 @@ def test_the_right_download_follows_a_wrong_one_that_got_in(course, works, monke
 
 
 def test_paths_start_at_the_assignments_notebook(course, works):
+    course.take({"a.ipynb": A})
     course.take({"a/notes.ipynb": C, "a/hw/x.ipynb": works[0], "a/hw/data.csv": b"1"})
     assert set(course.work()["a"]) == {"notes.ipynb", "x.ipynb", "data.csv"}
 

@@ -13,7 +13,7 @@ from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lms.belonging import Belonging
 from torchclinic.classroom.lms.entries import in_download
 from torchclinic.classroom.lms.layouts import Assignment, HandIn, sort
-from torchclinic.classroom.lms.names import gradebook_name, unused
+from torchclinic.classroom.lms.names import folded, gradebook_name, unused
 from torchclinic.classroom.lms.receipts import Receipt, Receipts, student_ids
 from torchclinic.classroom.lms.staging import Stage, Staged
 from torchclinic.classroom.lms.superseding import is_unchanged, why_kept
@@ -49,7 +49,9 @@ def import_download(
     if folder.root.is_relative_to(path.resolve()):
         raise ClinicError(f"{path} holds the class itself. Name the download's zip or folder.")
     notebooks = sorted(notebook.stem for notebook in folder.path("source", name).glob("*.ipynb"))
-    assignment = Assignment(name, notebooks, [a for a in folder.assignments() if a != name])
+    others = [other for other in folder.assignments() if other != name]
+    students = {folded(student) for each in (name, *others) for student in folder.students(each)}
+    assignment = Assignment(name, notebooks, others, students)
     with folder.lock(), in_download(path) as entries:
         found, belonging = sort(entries, assignment), Belonging(folder, name)
         imported = Imported(found.layout, found.skipped)

@@ -22,6 +22,7 @@ class Assignment:
     name: str
     notebooks: list[str]  # the stems of its notebooks
     others: list[str]  # the class's other assignments
+    students: set[str]  # the folded ids of those who have handed in anything
 
     def is_named_in(self, file: str) -> bool:
         work = _WORK.fullmatch(file)
@@ -87,10 +88,13 @@ def _is_wrapped(entries: list[Entry], assignment: Assignment) -> bool:
     if _lms(inner) or folded(*tops) in (folded(assignment.name), "submissions", "submitted"):
         return True
     work = [entry.parts for entry in inner if _WORK.fullmatch(entry.parts[-1])]
-    if {parts[0] for parts in work if parts[1:]} - {assignment.name, *assignment.others}:
-        return True
     direct = [parts[0] for parts in work if not parts[1:]]
-    return len(direct) > 1 and not any(map(assignment.is_named_in, direct))
+    folders = {parts[0] for parts in work if parts[1:]} - {assignment.name, *assignment.others}
+    # Beside several folders, the assignment's own notebook may be the instructor's copy.
+    is_one_students = any(map(assignment.is_named_in, direct)) and len(folders) < 2
+    if is_one_students or folded(*tops) in assignment.students:
+        return False
+    return bool(folders) or len(direct) > 1
 
 
 def _moodle(entries: list[Entry], assignment: Assignment) -> Sorted:
