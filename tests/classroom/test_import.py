@@ -472,7 +472,7 @@ def test_the_right_download_follows_a_wrong_one_that_got_in(course, works, monke
 
 
 def test_paths_start_at_the_assignments_notebook(course, works):
-    course.take({"a.ipynb": A})
+    course.take({"a.ipynb": B})
     course.take({"a/notes.ipynb": C, "a/hw/x.ipynb": works[0], "a/hw/data.csv": b"1"})
     assert set(course.work()["a"]) == {"notes.ipynb", "x.ipynb", "data.csv"}
 

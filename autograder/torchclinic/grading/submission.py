@@ -122,7 +122,7 @@ def grade_submission(assignment: Assignment, files: Files, settings: Settings) -
     results = {}
     # A notebook may read what an earlier one of the assignment wrote, so those share a folder.
     with fresh() if len(assignment.masters) > 1 else nullcontext() as shared:
-        place: _Place = partial(nullcontext, shared) if shared else fresh
+        place: _Place = (lambda: nullcontext(shared)) if shared else fresh
         for master in assignment.masters:
             if versions[master.name]:
                 graded = _best(master, versions[master.name], place, settings)

@@ -51,7 +51,7 @@ def learn_addresses(folder: ClassFolder, assignment: str, worksheet: Template) -
     keys, participants = {r.ids["moodle"] for r in receipts.values()}, set(matcher.by_id)
     # A group that handed in nothing has an id that we never see, and it may be any number.
     knows_every_group = participants <= {member for ids in groups.values() for member in ids}
-    numbers = {key: [] for key in keys & participants} | people
+    numbers: dict[str, list[str]] = {key: [] for key in keys & participants} | people
     for key, members in groups.items():
         numbers[key] = []
         if key.isdecimal() and key not in participants - set(members):
