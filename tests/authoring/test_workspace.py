@@ -4,13 +4,24 @@ import subprocess
 
 import nbformat
 import pytest
-from nbformat.v4 import new_markdown_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from tests.notebooks import FIRST, SECOND, THIRD, add_after, blank, cell, remove, save, strip_marks
+from tests.notebooks import (
+    FIRST,
+    SECOND,
+    THIRD,
+    add_after,
+    blank,
+    cell,
+    remove,
+    save,
+    solved,
+    strip_marks,
+)
 from torchclinic import course
 from torchclinic.authoring import workspace
 from torchclinic.authoring.cells import digest
-from torchclinic.authoring.merge import merge
+from torchclinic.authoring.merge import Draft
 from torchclinic.checking.record import Record
 from torchclinic.errors import ClinicError
 
@@ -30,6 +41,12 @@ def older_edition():
     cell(notebook, f"try-{SECOND}").source = "older_example()"
     remove(notebook, *(prefix + THIRD for prefix in ("", "story-", "try-", "check-")))
     return handed_out(notebook)
+
+
+def merge(mine, new):
+    draft = Draft(mine, new)
+    draft.update()
+    return draft.notebook()
 
 
 def sources(notebook):
@@ -144,6 +161,58 @@ def test_resetting_a_case_restores_it_alone(folder):
     assert [Record(folder).get(case_id).solved for case_id in (FIRST, SECOND)] == [False, True]
     backups = [nbformat.read(p, 4) for p in (folder / "backups").iterdir()]
     assert sorted(MINE in sources(backup) for backup in backups) == [False, True]
+
+
+def test_a_reset_takes_the_answer_out_of_every_cell_and_leaves_the_other_answer(folder):
+    mine, second = blank(), "def is_recent(version):\n    return True  # mine"
+    cell(mine, FIRST).source = f"{MINE}\n\n{second}"
+    remove(mine, SECOND)
+    add_after(mine, f"check-{FIRST}", f"my_note = 1\n{MINE}")
+    save(mine, folder / "00_start.ipynb")
+    assert "at the end" not in workspace.reset(folder, FIRST)
+    after = sources(read(folder))
+    assert [text for text in after if text not in sources(blank())] == [second, "my_note = 1"]
+    assert cell(blank(), SECOND).source not in after
+
+
+def test_a_reset_moves_its_case_behind_an_import_that_may_hold_the_answer(folder):
+    mine = blank()
+    add_after(mine, FIRST, "from answers import *")
+    save(mine, folder / "00_start.ipynb")
+    assert "at the end" in workspace.reset(folder, FIRST)
+    assert read(folder).cells[-3] == cell(blank(), FIRST)
+
+
+def test_new_code_that_would_change_an_answer_comes_as_raw(folder):
+    mine, rebinding = blank(), next(c for c in blank().cells if c.source.startswith("floats = "))
+    mine.cells.remove(rebinding)
+    handed_out(mine).cells.insert(0, new_code_cell("floats = 255"))
+    cell(mine, FIRST).source = "def to_fractions(pixels):\n    return pixels / floats"
+    save(mine, folder / "00_start.ipynb")
+    assert "1 new cell is Raw" in workspace.update(folder)[0]
+    assert cell(read(folder), rebinding.id).cell_type == "raw"
+
+
+@pytest.mark.parametrize("has_marks", [True, False])
+def test_a_renamed_notebook_is_updated_and_reset(folder, has_marks):
+    mine, usual = older_edition(), folder / "00_start.ipynb"
+    cell(mine, FIRST).source = MINE
+    if not has_marks:
+        strip_marks(mine)
+    renamed = save(mine, folder / "my first chapter.ipynb")
+    usual.unlink()
+    scratch = new_notebook(cells=[new_code_cell(MINE), cell(blank(), f"check-{FIRST}")])
+    others = [save(scratch, folder / "scratch.ipynb"), save(solved(), folder / "solution.ipynb")]
+    before = [path.read_bytes() for path in others]
+
+    [said] = workspace.update(folder)
+    assert said.startswith(f"Updated {renamed.name}")
+    assert {MINE, cell(blank(), THIRD).source} <= set(sources(nbformat.read(renamed, 4)))
+    assert renamed.name in workspace.reset(folder, FIRST)
+    assert MINE not in sources(nbformat.read(renamed, 4))
+    workspace.reset(folder, "00")
+    assert nbformat.read(renamed, 4) == blank()
+    assert not usual.exists() and [path.read_bytes() for path in others] == before
 
 
 @pytest.mark.parametrize("fatal_write", [1, 2])

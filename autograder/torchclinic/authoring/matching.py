@@ -61,3 +61,12 @@ def chapter_of(notebook: NotebookNode) -> course.Chapter | None:
     if votes:
         return votes.most_common(1)[0][0]
     return next((c for c in course.chapters() if c.stem == about(notebook).get("chapter")), None)
+
+
+def is_whole_copy(notebook: NotebookNode, original: NotebookNode) -> bool:
+    """Whether a notebook began as this one, and did not just borrow a case or show its solution."""
+    if recorded := about(notebook).get("chapter"):
+        return recorded == about(original)["chapter"] and "source_hash" not in about(notebook)
+    seen = {sign for cell in notebook.cells for sign in (cell.get("id"), cell.source)}
+    found = sum(cell.id in seen or cell.source in seen for cell in original.cells)
+    return 2 * found > len(original.cells)

@@ -1,91 +1,171 @@
-"""Bringing a learner's notebook up to the course's, keeping all that the learner wrote."""
+"""Bringing a learner's notebook up to the course's, without changing what their answers do.
+
+The course's changes are tried on the learner's notebook one at a time. A change is made only if
+the test of every answer still meets the same code afterwards.
+"""
 
 import copy
 import re
 import uuid
-from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from nbformat import NotebookNode
+from nbformat.v4 import new_raw_cell
 
 from torchclinic.authoring.cells import digest, grade_id
-from torchclinic.authoring.matching import case_cells
+from torchclinic.authoring.matching import CaseCells, case_cells
 from torchclinic.authoring.reading import about
+from torchclinic.authoring.statements import statements
+from torchclinic.authoring.tracing import Trace
 
 
-def merge(mine: NotebookNode, new: NotebookNode, restore: Collection[str] = ()) -> NotebookNode:
-    """The cells of `new` in its order, with the learner's answers, edits and added cells.
+class Draft:
+    """A learner's notebook on its way to the course's edition `new`."""
 
-    A cell of `mine` is dropped only if it is exactly as it was handed out, or its id is in
-    `restore`. An added cell stays behind the course cell that it followed.
-    """
-    mine, new = copy.deepcopy(mine), copy.deepcopy(new)
-    handed = about(mine).get("cells")
-    handed = handed if isinstance(handed, dict) else {}
-    as_handed_out = {value for value in handed.values() if isinstance(value, str)}
-    answers = {case.id for case in case_cells(new)}
-    homes = _homes(mine.cells, new)
-    cells = list(new.cells)
-    extras: dict[int, list[NotebookNode]] = defaultdict(list)
-    position = -1
+    def __init__(self, mine: NotebookNode, new: NotebookNode) -> None:
+        self.mine, self.new = copy.deepcopy(mine), copy.deepcopy(new)
+        self.cells: list[NotebookNode] = self.mine.cells
+        self.held_back: list[NotebookNode] = []  # new code that came as Raw cells
+        handed = about(mine).get("cells")
+        self._handed = handed if isinstance(handed, dict) else {}
+        self._digests = {value for value in self._handed.values() if isinstance(value, str)}
+        self._digests |= {digest(cell.source) for cell in new.cells}
+        self._course_imports = {
+            pair
+            for cell in new.cells
+            if cell.cell_type == "code"
+            for statement in statements(cell.source)
+            for pair in statement.imports.items()
+        }
+        self.copies = _copies(self.cells, self.new)  # by the id of the course's cell
+        trace = Trace(self.cells)
+        self.answered = {
+            case: trace.behaviour(case)
+            for case in case_cells(new)
+            if (case.id in self._handed or not self._handed) and self.own_steps(trace, case)
+        }
 
-    for index, cell in enumerate(mine.cells):
-        if index not in homes:
-            was_ours = cell.get("id") in handed
-            if was_ours and position + 1 < len(cells) and cells[position + 1].id not in handed:
-                position += 1  # the course has rewritten this cell, and that is its successor
-            if not (was_ours and _is_untouched(cell, as_handed_out)):
-                extras[position].append(cell)
-            continue
-        position = homes[index]
-        ours = new.cells[position]
-        if ours.id in restore:
-            continue
-        if cell.cell_type != ours.cell_type:
-            extras[position].append(cell)
-        elif cell.source != ours.source and _is_untouched(cell, [handed.get(ours.id)]):
-            continue
-        elif (
-            ours.id in answers
-            or cell.source == ours.source
-            or handed.get(ours.id) == digest(ours.source)
+    def is_untouched(self, cell: NotebookNode) -> bool:
+        return digest(cell.source) in self._digests and not cell.get("attachments")
+
+    def own_steps(self, trace: Trace, case: CaseCells) -> set[int]:
+        """The learner's part of the code behind a case."""
+        return {
+            step
+            for step in trace.behind(case)
+            if not self.is_untouched(trace.cells[step])
+            and not (
+                (imports := trace.steps[step].imports) and imports.items() <= self._course_imports
+            )
+        }
+
+    def keeps_answers(self, cells: list[NotebookNode]) -> bool:
+        if _code(cells) == _code(self.cells):
+            return True
+        trace = Trace(cells)
+        return all(trace.behaviour(case) == before for case, before in self.answered.items())
+
+    def update(self) -> None:
+        self._try(self._in_course_order())
+        previous = None
+        for ours in self.new.cells:
+            if ours.id in self.copies:
+                self._renew(ours)
+            else:
+                self._add(ours, previous)
+            previous = self.copies.get(ours.id, previous)
+        current = {id(cell) for cell in self.copies.values()}
+        for cell in reversed(self.cells):
+            was_ours = cell.get("id") in self._handed and self.is_untouched(cell)
+            if was_ours and id(cell) not in current:
+                self._try([other for other in self.cells if other is not cell])
+
+    def notebook(self) -> NotebookNode:
+        result = NotebookNode(self.new)
+        course_ids = {cell.id for cell in self.new.cells}
+        current = {id(cell) for cell in self.copies.values()}
+        for ours in self.new.cells:
+            if (cell := self.copies.get(ours.id)) is not None:
+                cell.id = ours.id
+                cell.metadata.update(ours.metadata)
+        result.cells = [c if id(c) in current else _as_own(c, course_ids) for c in self.cells]
+        metadata = {**self.new.metadata, **self.mine.metadata, "torchclinic": about(self.new)}
+        result.metadata = NotebookNode(metadata)
+        return result
+
+    def _try(self, cells: list[NotebookNode]) -> bool:
+        if is_safe := self.keeps_answers(cells):
+            self.cells = cells
+        return is_safe
+
+    def _in_course_order(self) -> list[NotebookNode]:
+        """Any other cell stays behind the course cell that it followed."""
+        order = {id(self.copies.get(ours.id)): n for n, ours in enumerate(self.new.cells)}
+        place, places = -1, {}
+        for cell in self.cells:
+            place = places[id(cell)] = order.get(id(cell), place)
+        return sorted(self.cells, key=lambda cell: places[id(cell)])
+
+    def _renew(self, ours: NotebookNode) -> None:
+        cell = self.copies[ours.id]
+        is_same_kind = cell.cell_type == ours.cell_type
+        if is_same_kind and cell.source == ours.source:
+            return
+        is_answer = grade_id(ours) == ours.id and ours.metadata.nbgrader.solution
+        if self.is_untouched(cell):
+            instead = [ours]
+        elif is_same_kind and (is_answer or self._handed.get(ours.id) == digest(ours.source)):
+            return
+        else:  # both have changed it
+            instead = [ours, cell]
+        at = place_of(cell, self.cells)
+        if self._try([*self.cells[:at], *instead, *self.cells[at + 1 :]]):
+            self.copies[ours.id] = ours
+
+    def _add(self, ours: NotebookNode, previous: NotebookNode | None) -> None:
+        """It goes behind the cell that precedes it and whatever the learner has added there."""
+        at = 0 if previous is None else place_of(previous, self.cells) + 1
+        current = {id(cell) for cell in self.copies.values()}
+        while at < len(self.cells) and not (
+            id(self.cells[at]) in current or self.cells[at].get("id") in self._handed
         ):
-            cell.id = ours.id
-            cell.metadata.update(ours.metadata)
-            cells[position] = cell
-        else:  # both have changed it: keep both
-            extras[position].append(cell)
-
-    taken = {cell.id for cell in cells}
-    merged = [_as_own(cell, taken) for cell in extras[-1]]
-    for position, cell in enumerate(cells):
-        merged += [cell, *(_as_own(extra, taken) for extra in extras[position])]
-    new.cells = merged
-    new.metadata = NotebookNode({**new.metadata, **mine.metadata, "torchclinic": about(new)})
-    return new
+            at += 1
+        if not self._try([*self.cells[:at], ours, *self.cells[at:]]):
+            if ours.id in self._handed:
+                return  # the learner deleted it, and an answer is better off without it
+            ours = new_raw_cell(ours.source, id=ours.id)
+            self.cells = [*self.cells[:at], ours, *self.cells[at:]]
+            self.held_back.append(ours)
+        self.copies[ours.id] = ours
 
 
-def _is_untouched(cell: NotebookNode, digests: Collection[object]) -> bool:
-    return digest(cell.source) in digests and not cell.get("attachments")
+def place_of(cell: NotebookNode, cells: list[NotebookNode]) -> int:
+    """Unlike `index`, this tells equal cells apart."""
+    return next(at for at, other in enumerate(cells) if other is cell)
 
 
-def _homes(cells: list[NotebookNode], new: NotebookNode) -> dict[int, int]:
-    """For each cell that is a copy of one in `new`, the position of that one."""
+def _code(cells: list[NotebookNode]) -> list[str]:
+    return [cell.source for cell in cells if cell.cell_type == "code"]
+
+
+def _copies(cells: list[NotebookNode], new: NotebookNode) -> dict[str, NotebookNode]:
+    """The learner's copy of each cell of `new` that has one."""
     cases = {case.id: case for case in case_cells(new)}
     signs: list[Callable[[NotebookNode, NotebookNode], bool]] = [
         lambda cell, ours: cell.get("id") == ours.id,
         lambda cell, ours: grade_id(cell) == ours.id,
         lambda cell, ours: cell.source == ours.source,
-        lambda cell, ours: ours.id in cases and cases[ours.id].is_defined_in(cell),
     ]
-    homes: dict[int, int] = {}
+    if not any(map(grade_id, cells)):
+        signs.append(lambda cell, ours: ours.id in cases and cases[ours.id].is_defined_in(cell))
+    copies: dict[str, NotebookNode] = {}
+    free = dict(enumerate(cells))
     for is_copy in signs:
-        for position in sorted(set(range(len(new.cells))) - set(homes.values())):
-            for index, cell in enumerate(cells):
-                if index not in homes and is_copy(cell, new.cells[position]):
-                    homes[index] = position
-                    break
-    return homes
+        for ours in new.cells:
+            fitting = (at for at, cell in free.items() if is_copy(cell, ours))
+            if ours.id not in copies and (at := next(fitting, None)) is not None:
+                copies[ours.id] = free.pop(at)
+    return copies
 
 
 def _as_own(cell: NotebookNode, taken: set[str]) -> NotebookNode:

@@ -6,24 +6,25 @@ its backup is on disk. So a command that is killed at any point has lost nothing
 
 import itertools
 import json
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock
-from nbformat import NotebookNode
 
 from torchclinic import course
-from torchclinic.authoring.cells import check_id, example_id, story_id
-from torchclinic.authoring.matching import chapter_of
-from torchclinic.authoring.merge import merge
+from torchclinic.authoring.matching import chapter_of, is_whole_copy
+from torchclinic.authoring.merge import Draft
 from torchclinic.authoring.reading import about, read_notebook
+from torchclinic.authoring.resetting import reset_case
 from torchclinic.checking.record import STATE_FOLDER, Record
 from torchclinic.errors import ClinicError, suggestion
 from torchclinic.files import write_atomically, write_json
 
 FORMAT = 1
+_MOVED = " It is now at the end of the notebook, behind code of yours that had to stay."
 
 
 def default_folder() -> Path:
@@ -34,41 +35,66 @@ def update(folder: Path) -> list[str]:
     """Make the workspace, or bring it up to date. Returns a sentence for each thing done."""
     added, notes = [], []
     with _opened(folder):
+        copies = _copies_in(folder)
         for chapter in course.chapters():
-            path = folder / chapter.notebook.name
-            if not path.exists():
+            path, new = folder / chapter.notebook.name, read_notebook(chapter.notebook)
+            if not copies[chapter] and not path.exists():
                 write_atomically(path, chapter.notebook.read_bytes())
                 added.append(chapter.stem)
-                continue
-            new = read_notebook(chapter.notebook)
-            try:
-                mine = _read_own(path, chapter)
-            except ClinicError as error:
-                notes.append(str(error))
-                continue
-            if about(mine) != about(new):
-                backup = _back_up(path)
-                write_json(path, merge(mine, new))
-                notes.append(f"Updated {path.name} and kept your work. The old copy is {backup}.")
+            elif not copies[chapter] or (path.exists() and not _is_among(path, copies)):
+                notes.append(_why_unusable(path, chapter))
+            for path in copies[chapter]:
+                if about(mine := read_notebook(path)) != about(new):
+                    draft = Draft(mine, new)
+                    draft.update()
+                    backup = _back_up(path)
+                    write_json(path, draft.notebook())
+                    said = f"Updated {path.name} and kept your work. The old copy is {backup}."
+                    notes.append(said + _held_back(draft))
     return [f"Added {', '.join(added)}."] * bool(added) + notes
 
 
 def reset(folder: Path, target: str) -> str:
-    """Restore one case or one chapter, and mark it unsolved."""
+    """Restore one case or one chapter in every copy of its notebook, and mark it unsolved."""
     chapter, case_ids = _find(target)
-    path = folder / chapter.notebook.name
-    if not path.exists() and not (folder / STATE_FOLDER).is_dir():
+    usual = folder / chapter.notebook.name
+    if not usual.exists() and not (folder / STATE_FOLDER).is_dir():
         raise ClinicError(f"{folder} is not a workspace, so there is nothing in it to reset.")
     with _opened(folder):
-        notebook = read_notebook(chapter.notebook)
-        if target in case_ids and path.exists():
-            cells = {target, story_id(target), example_id(target), check_id(target)}
-            notebook = merge(_read_own(path, chapter), notebook, restore=cells)
-        kept = f" Your version is in {_back_up(path)}." if path.exists() else ""
-        write_json(path, notebook)
+        new, copies = read_notebook(chapter.notebook), _copies_in(folder)
+        paths = copies[chapter] or [usual]
+        if usual.exists() and not _is_among(usual, copies) and target not in case_ids:
+            paths = sorted({*paths, usual})
+        results = []
+        for path in paths:
+            notebook, remark = new, ""
+            if target in case_ids and path.exists():
+                if path not in copies[chapter]:
+                    raise ClinicError(_why_unusable(path, chapter))
+                draft = Draft(read_notebook(path), new)
+                remark = _MOVED * reset_case(draft, target) + _held_back(draft)
+                notebook = draft.notebook()
+            results.append((path, notebook, remark))
+        said = []
+        for path, notebook, remark in results:
+            kept = f" Your version is in {_back_up(path)}." if path.exists() else ""
+            write_json(path, notebook)
+            reload = f" If {path.name} is open, use File > Reload Notebook from Disk."
+            said.append(f"Reset {target}.{remark}{kept}{reload}")
         for case_id in case_ids:
             Record(folder).path(case_id).unlink(missing_ok=True)
-    return f"Reset {target}.{kept} If {path.name} is open, use File > Reload Notebook from Disk."
+    return "\n".join(said)
+
+
+def _held_back(draft: Draft) -> str:
+    raw = [cell for cell in draft.held_back if any(cell is other for other in draft.cells)]
+    if not raw:
+        return ""
+    cells = "1 new cell is" if len(raw) == 1 else f"{len(raw)} new cells are"
+    return (
+        f" {cells} Raw and will not run, since that could change a name that your answers use."
+        " Rename yours, then change Raw to Code."
+    )
 
 
 def _find(target: str) -> tuple[course.Chapter, list[str]]:
@@ -83,15 +109,31 @@ def _find(target: str) -> tuple[course.Chapter, list[str]]:
     raise ClinicError(f"There is no case or chapter {target!r}.{suggestion(target, known)}")
 
 
-def _read_own(path: Path, chapter: course.Chapter) -> NotebookNode:
-    advice = f"It was left as it is; `--reset {chapter.stem}` backs it up and gives you a new one."
+def _copies_in(folder: Path) -> dict[course.Chapter, list[Path]]:
+    """The learner's notebooks of each chapter, whatever they are called now."""
+    copies = defaultdict(list)
+    for path in sorted(folder.glob("[!.]*.ipynb")):
+        with suppress(ClinicError):
+            notebook = read_notebook(path)
+            if (chapter := chapter_of(notebook)) and (
+                path.name == chapter.notebook.name
+                or is_whole_copy(notebook, read_notebook(chapter.notebook))
+            ):
+                copies[chapter].append(path)
+    return copies
+
+
+def _is_among(path: Path, copies: dict[course.Chapter, list[Path]]) -> bool:
+    return any(path in paths for paths in copies.values())
+
+
+def _why_unusable(path: Path, chapter: course.Chapter) -> str:
+    advice = f"`--reset {chapter.stem}` backs it up and gives you a new one."
     try:
-        notebook = read_notebook(path)
+        read_notebook(path)
     except ClinicError as error:
-        raise ClinicError(f"{error} {advice}") from error
-    if chapter_of(notebook) != chapter:
-        raise ClinicError(f"{path} is not a copy of that chapter. {advice}")
-    return notebook
+        return f"{error} It was left as it is; {advice}"
+    return f"{path} is not a copy of that chapter. Rename it, or {advice}"
 
 
 @contextmanager
