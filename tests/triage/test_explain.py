@@ -37,6 +37,13 @@ def test_however_it_is_pasted(name):
     assert "on cuda:1 and another on cpu" in matches(PASTES[name])[0].cause
 
 
+@pytest.mark.parametrize("unit", ["3fa9", "1", "\n", "nn.", "deepspeed", "\u0301\u0316"])
+def test_a_long_run_of_one_thing_is_read_past(unit):
+    """A search that started again at each character would take minutes over these."""
+    log = 'File "a.py", line 1\n' + unit * (190_000 // len(unit))
+    assert matches(f"{log}\nRuntimeError: something odd happened") == []
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -14,7 +14,7 @@ _ORDER = {"error": 0, "vague": 1, "area": 2, "warning": 3}
 _EXCEPTION = re.compile(r"\b\w*(Error|Exception|Warning)\b ?[:(\[]|Traceback \(|\berror[:\[]")
 _OTHER_FRAMEWORK = re.compile(
     r"(?i)\b(tensorflow|keras|jax|paddle|mxnet|mindspore|cupy|ggml|dglerror|physx|lua\b)"
-    r"|deepspeed\w+' object|non-zero status code returned"  # the last from ONNX Runtime's kernels
+    r"|deepspeed\w{1,80}' object|non-zero status code returned"  # the last from ONNX Runtime
 )
 _NAMESAKE = re.compile(r"(No module named ['\"]?)torch(?!vis|aud)(?=\w)")  # such as torchmetrics
 _LUA_TORCH = re.compile(r"\blua(rocks|jit)|\.lua:\d")  # it shares the name, and many messages

@@ -7,7 +7,7 @@ from torchclinic.triage import wording
 from torchclinic.triage.entries import Entry, entries
 
 _RAISED = re.compile(r"\b(\w*(?:Error|Exception|Warning)) ?:|\bwhat\(\):")
-_FRAME = re.compile(r"[\w./\\-]+\.py\b")
+_FRAME = re.compile(r"(?<![\w./\\-])[\w./\\-]+\.py\b")  # tried once for each word
 # NumPy and the libraries built on torch raise ValueError for these things, and torch RuntimeError.
 _OF_TENSORS = re.compile(
     r"\b(dims?|dimensions?|\d-?d|shapes?|sizes?|dtypes?|scalar ?type|cuda|mps|strides?|input|batch"
@@ -40,9 +40,9 @@ def _is_torchs(text: str, kind: str, message: str) -> bool:
         after = text[frames[-1].end() :]
         if re.search(r"\btorch(vision)?[/\\]", frames[-1][0]):
             return True
-        if re.search(r"\n\s*(-+> ?\d+\s+)?(raise|assert)\b", after):
+        if re.search(r"\n[^\S\n]*(-+> ?\d+\s+)?(raise|assert)\b", after):
             return False  # the words are that program's own
-        if re.search(r"\b(torch|nn|F)(\.\w+)+\(", after):
+        if re.search(r"\b(torch|nn|F)(\.\w+){1,9}\(", after):
             return True  # the failing line calls torch
     if "github.com/" in message and "pytorch" not in message:
         return False  # it asks for a report to another project

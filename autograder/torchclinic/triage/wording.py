@@ -10,14 +10,14 @@ from functools import cache, lru_cache
 
 _DTYPE = (
     r"(?:struct)?(?:c10::|torch\.|at::)?(?:bfloat16|float8(?:_e\w{3}(?:fn)?)?"
-    r"|complex(?:float|double|64|128|<\w+>)|double|half"
+    r"|complex(?:float|double|64|128|<\w{1,20}>)|double|half"
     r"|float(?:16|32|64)?|long(?:int|long)?|u?int(?:8|16|32|64)?|__int64|short|(?:unsigned)?char"
     r"|byte|bool)(?:tensor|type)?"
 )
-_KINDS = {
-    "n": r"-?\d+",
-    "size": r"[\d.]+(?:[kmgt]ib|bytes)",
-    "shape": r"(?:torch\.size\()?[\[(][\d,*-]*[\])](?:(?<=\])\))?",
+_KINDS = {  # each has a longest length, or a search would take quadratic time
+    "n": r"-?\d{1,40}",
+    "size": r"[\d.]{1,40}(?:[kmgt]ib|bytes)",
+    "shape": r"(?:torch\.size\()?[\[(][\d,*-]{0,300}[\])](?:(?<=\])\))?",
     "dtype": _DTYPE,
     "device": r"(?:cpu|cuda|mps|xpu|meta|sim|npu|xla)(?::\d+)?",
     "name": r"[\w.]{1,80}?",  # something must follow it
@@ -43,7 +43,8 @@ def plain(pasted: str) -> str:
     """The text as the program wrote it."""
     if len(pasted) > _HEAD + _TAIL:
         pasted = f"{pasted[:_HEAD]}\n{pasted[-_TAIL:]}"
-    text = _COLOURS.sub("", unicodedata.normalize("NFKC", pasted))
+    # One character at a time, since sorting a run of combining marks takes quadratic time.
+    text = _COLOURS.sub("", "".join(unicodedata.normalize("NFKC", each) for each in pasted))
     for escaped, meant in _ESCAPES.items():
         text = text.replace(escaped, meant)
     return _PREFIXES.sub("", "\n".join(text.splitlines()))
