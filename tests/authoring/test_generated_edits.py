@@ -15,6 +15,8 @@ from torchclinic.authoring.cells import digest
 from torchclinic.authoring.merge import Draft, place_of
 from torchclinic.authoring.resetting import reset_case
 from torchclinic.errors import ClinicError
+from torchclinic.grading.master import Master
+from torchclinic.grading.restore import ours, restore
 
 CASES = "a", "b", "c", "d"
 NAMES = "scale", "shift", "table", "helper"
@@ -53,7 +55,7 @@ def some_lesson(rng):
 
 def case_block(name, edition):
     def marks(id, **flags):
-        return {"nbgrader": {"grade_id": id, "solution": False, **flags}}
+        return {"nbgrader": {"grade_id": id, "solution": False, "grade": False, **flags}}
 
     story = from_dict({"cell_type": "markdown", "id": f"story-{name}", "metadata": {}})
     story.source = f"Case {name}"
@@ -61,7 +63,7 @@ def case_block(name, edition):
         story,
         code(f"def f_{name}():\n    return 'broken {edition}'", name, **marks(name, solution=True)),
         code(f"f_{name}(), {edition}", f"try-{name}"),
-        code(f'check("{name}", f_{name})', f"check-{name}", **marks(f"check-{name}")),
+        code(f'check("{name}", f_{name})', f"check-{name}", **marks(f"check-{name}", grade=True)),
     ]
 
 
@@ -71,6 +73,9 @@ def chapter(parts):
     about = {"cases": cases, "cells": {each.id: digest(each.source) for each in cells}}
     metadata = from_dict({"torchclinic": about})
     return NotebookNode(cells=cells, metadata=metadata, nbformat=4, nbformat_minor=5)
+
+
+MASTER = Master("toy", chapter(case_block(name, 1) for name in CASES))
 
 
 def editions(rng):
@@ -86,6 +91,12 @@ def editions(rng):
         rng.shuffle(new)
     first = rng.choice([setup, setup.replace("import math\n", ""), setup.replace("2", "7")])
     return chapter(old), chapter([[lesson(first)], *new])
+
+
+def make_raw(each):
+    each.cell_type = "raw"
+    each.pop("outputs", None)
+    each.pop("execution_count", None)
 
 
 def work_on(notebook, rng):
@@ -109,8 +120,7 @@ def work_on(notebook, rng):
             mine.source = rng.choice(lines).format(name)
             cells[at : at + 1] = rng.choice([[mine], [starter, mine]])
         elif way == "raw":
-            starter.cell_type = "raw"
-            del starter["outputs"], starter["execution_count"]
+            make_raw(starter)
             cells.insert(at, mine)
         elif way == "below":
             cells.insert(rng.randint(at + 1, len(cells)), mine)
@@ -124,18 +134,22 @@ def work_on(notebook, rng):
             cells.insert(rng.randint(at + 1, len(cells)), mine)
     for _ in range(rng.randint(0, 3)):
         chosen = rng.choice([each for each in cells if each.id.startswith(("les", "try", "che"))])
-        way, at = rng.choice(["delete", "edit", "move"]), place_of(chosen, cells)
+        way, at = rng.choice(["delete", "edit", "move", "raw", "note"]), place_of(chosen, cells)
         if way == "edit":
             chosen.source += "\n" + some_lesson(rng).source
         elif way == "move":
             cells.insert(rng.randint(0, len(cells) - 1), cells.pop(at))
+        elif way == "note":
+            chosen.source += f"\n# see f_{rng.choice(answered)}"
+        elif way == "raw":
+            make_raw(chosen)
         elif "solved" not in chosen.source:
             del cells[at]
     return answered, files
 
 
 def results(notebook, files):
-    """What each answer returns at its last test. As in grading, that may be at the end."""
+    """What each answer returns at its last test, when the cells run as in grading."""
     found = {}
 
     def check(name, answer):
@@ -148,14 +162,9 @@ def results(notebook, files):
         exec(files[name], vars(module := ModuleType(name)))
         return module
 
-    sources = [each.source for each in notebook.cells if each.cell_type == "code"]
-    for name in CASES:
-        test = f'check("{name}", f_{name})'
-        mentions = [source for source in sources if re.search(rf"f_{name}\b|file_{name}", source)]
-        if not mentions or test not in mentions[-1]:
-            sources.append(test)
     names = {"check": check, "__builtins__": {"__import__": import_}}
-    for source in sources:
+    for step in restore(notebook.cells, MASTER).steps:
+        source = step.code.removeprefix(f"{ours('notebook')}.")
         with suppress(Exception):
             exec(re.sub(r"%run (\w+)\.py", r"from \1 import *", source), names)
     return {name: value for name, value in found.items() if value and "solved" in value}
@@ -188,7 +197,7 @@ def test_an_update_changes_no_answer():
         handed = mine.metadata.torchclinic.cells
         written = {c.source for c in mine.cells if digest(c.source) != handed.get(c.id)}
         assert written <= {c.source for c in after.cells}, seed
-        assert cell(after, "d").source == cell(new, "d").source, seed
+        assert all(cell(after, each.id) == each for each in case_block("d", 2)), seed
     nbformat.validate(after)
 
 

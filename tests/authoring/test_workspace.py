@@ -21,6 +21,7 @@ from tests.notebooks import (
 from torchclinic import course
 from torchclinic.authoring import workspace
 from torchclinic.authoring.cells import digest
+from torchclinic.authoring.matching import case_cells
 from torchclinic.authoring.merge import Draft
 from torchclinic.checking.record import Record
 from torchclinic.errors import ClinicError
@@ -193,6 +194,29 @@ def test_new_code_that_would_change_an_answer_comes_as_raw(folder):
     assert cell(read(folder), rebinding.id).cell_type == "raw"
 
 
+@pytest.mark.parametrize("chapter", course.chapters(), ids=lambda chapter: chapter.stem)
+def test_a_solved_chapter_gains_a_new_case_in_its_place(chapter):
+    new = nbformat.read(chapter.notebook, 4)
+    solution = nbformat.read(course.SOLUTIONS / chapter.notebook.name, 4)
+    gained, *others = case_cells(new)
+    mine, expected = copy.deepcopy(new), copy.deepcopy(new)
+    remove(mine, *gained.cell_ids)
+    handed_out(mine)
+    for case in others:
+        cell(mine, case.id).source = cell(expected, case.id).source = cell(solution, case.id).source
+    assert merge(mine, new) == expected
+
+
+def test_a_new_case_comes_last_if_an_answer_may_read_any_name_above_it(folder):
+    mine, ids = blank(), case_cells(blank())[0].cell_ids
+    remove(mine, *ids)
+    cell(handed_out(mine), THIRD).source = "%run -i answers.py"
+    save(mine, folder / "00_start.ipynb")
+    [said] = workspace.update(folder)
+    assert said.endswith(f"The new case {FIRST} comes last in the notebook.")
+    assert sources(read(folder)) == sources(mine) + [cell(blank(), id).source for id in ids]
+
+
 @pytest.mark.parametrize("has_marks", [True, False])
 def test_a_renamed_notebook_is_updated_and_reset(folder, has_marks):
     mine, usual = older_edition(), folder / "00_start.ipynb"
@@ -203,6 +227,9 @@ def test_a_renamed_notebook_is_updated_and_reset(folder, has_marks):
     usual.unlink()
     scratch = new_notebook(cells=[new_code_cell(MINE), cell(blank(), f"check-{FIRST}")])
     others = [save(scratch, folder / "scratch.ipynb"), save(solved(), folder / "solution.ipynb")]
+    assignment = older_edition()
+    cell(assignment, f"check-{FIRST}").metadata.nbgrader.checksum = "0" * 32
+    others.append(save(assignment, folder / "homework.ipynb"))
     before = [path.read_bytes() for path in others]
 
     [said] = workspace.update(folder)
@@ -212,6 +239,7 @@ def test_a_renamed_notebook_is_updated_and_reset(folder, has_marks):
     assert MINE not in sources(nbformat.read(renamed, 4))
     workspace.reset(folder, "00")
     assert nbformat.read(renamed, 4) == blank()
+    assert workspace.first_notebook(folder) == renamed
     assert not usual.exists() and [path.read_bytes() for path in others] == before
 
 

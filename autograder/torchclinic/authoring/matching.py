@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nbformat import NotebookNode
 
 from torchclinic import course
-from torchclinic.authoring.cells import check_id, grade_id
+from torchclinic.authoring.cells import check_id, example_id, grade_id, story_id
 from torchclinic.authoring.reading import about
 
 _CHECK_CALL = re.compile(r"""^check\(\s*["']([\w-]+)["']""", re.MULTILINE)
@@ -25,6 +25,10 @@ class CaseCells:
     def names(self) -> list[str]:
         """What the test hands to `check`."""
         return re.findall(r"[A-Za-z_]\w*", self.test.partition(",")[2])
+
+    @property
+    def cell_ids(self) -> tuple[str, ...]:
+        return story_id(self.id), self.id, example_id(self.id), check_id(self.id)
 
     def is_defined_in(self, cell: NotebookNode) -> bool:
         names = "|".join(self.names)
@@ -64,7 +68,9 @@ def chapter_of(notebook: NotebookNode) -> course.Chapter | None:
 
 
 def is_whole_copy(notebook: NotebookNode, original: NotebookNode) -> bool:
-    """Whether a notebook began as this one, and did not just borrow a case or show its solution."""
+    """Whether it began as `original`, and is no solution, class assignment or borrowed case."""
+    if any(grade_id(cell) and "checksum" in cell.metadata.nbgrader for cell in notebook.cells):
+        return False  # nbgrader has handed it out
     if recorded := about(notebook).get("chapter"):
         return recorded == about(original)["chapter"] and "source_hash" not in about(notebook)
     seen = {sign for cell in notebook.cells for sign in (cell.get("id"), cell.source)}

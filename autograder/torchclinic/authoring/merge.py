@@ -26,6 +26,7 @@ class Draft:
         self.mine, self.new = copy.deepcopy(mine), copy.deepcopy(new)
         self.cells: list[NotebookNode] = self.mine.cells
         self.held_back: list[NotebookNode] = []  # new code that came as Raw cells
+        self.put_last: list[str] = []  # new cases that could not go in their place
         handed = about(mine).get("cells")
         self._handed = handed if isinstance(handed, dict) else {}
         self._digests = {value for value in self._handed.values() if isinstance(value, str)}
@@ -38,6 +39,7 @@ class Draft:
             for pair in statement.imports.items()
         }
         self.copies = _copies(self.cells, self.new)  # by the id of the course's cell
+        self._found = set(self.copies)
         trace = Trace(self.cells)
         self.answered = {
             case: trace.behaviour(case)
@@ -79,6 +81,7 @@ class Draft:
             was_ours = cell.get("id") in self._handed and self.is_untouched(cell)
             if was_ours and id(cell) not in current:
                 self._try([other for other in self.cells if other is not cell])
+        self._put_held_cases_last()
 
     def notebook(self) -> NotebookNode:
         result = NotebookNode(self.new)
@@ -137,6 +140,19 @@ class Draft:
             self.cells = [*self.cells[:at], ours, *self.cells[at:]]
             self.held_back.append(ours)
         self.copies[ours.id] = ours
+
+    def _put_held_cases_last(self) -> None:
+        """Below every test, a new case can run. It takes along the new code that it may need."""
+        held = {cell.id for cell in self.held_back}
+        cases = [case for case in case_cells(self.new) if held.intersection(case.cell_ids)]
+        moving = held.union(*(case.cell_ids for case in cases))
+        last = [ours for ours in self.new.cells if ours.id in moving]
+        gone = {id(self.copies.get(ours.id)) for ours in last}
+        rest = [cell for cell in self.cells if id(cell) not in gone]
+        is_all_new = not self._found.intersection(moving)
+        if cases and is_all_new and self._try([*rest, *last]):
+            self.copies |= {ours.id: ours for ours in last}
+            self.held_back, self.put_last = [], [case.id for case in cases]
 
 
 def place_of(cell: NotebookNode, cells: list[NotebookNode]) -> int:

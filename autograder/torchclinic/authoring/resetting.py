@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.cells import check_id, example_id, story_id
 from torchclinic.authoring.matching import CaseCells, case_cells
 from torchclinic.authoring.merge import Draft, place_of
 from torchclinic.authoring.tracing import Trace
@@ -16,8 +15,7 @@ def reset_case(draft: Draft, case_id: str) -> bool:
     [case] = [case for case in case_cells(draft.new) if case.id == case_id]
     draft.answered.pop(case, None)
     draft.update()
-    ids = story_id(case_id), case_id, example_id(case_id), check_id(case_id)
-    fresh = [cell for cell in draft.new.cells if cell.id in ids]
+    fresh = [cell for cell in draft.new.cells if cell.id in case.cell_ids]
     old = {cell.id: draft.copies.pop(cell.id) for cell in fresh if cell.id in draft.copies}
     rest = _without_answer(draft, case, list(old.values()))
 

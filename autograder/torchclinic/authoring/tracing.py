@@ -1,5 +1,6 @@
 """Which of a notebook's statements stand behind an answer when it runs from top to bottom."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from itertools import takewhile
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.matching import CaseCells
+from torchclinic.authoring.matching import CaseCells, checked_ids
 from torchclinic.authoring.statements import ANY, Statement, statements
 
 Met = tuple[tuple[str, ...], frozenset[tuple[str, str]]]  # statements in order, and imports
@@ -19,6 +20,7 @@ class Trace:
     def __init__(self, cells: list[NotebookNode]) -> None:
         self.steps: list[Statement] = []
         self.cells: list[NotebookNode] = []  # of each step
+        self._ends: list[tuple[NotebookNode, int]] = []  # each cell, and the step that follows it
         self._below_code: set[int] = set()  # an error further up in the cell would skip these
         for cell in cells:
             found = statements(cell.source) if cell.cell_type == "code" else ()
@@ -26,6 +28,7 @@ class Trace:
             self._below_code.update(range(len(self.steps) + safe + 1, len(self.steps) + len(found)))
             self.steps += found
             self.cells += [cell] * len(found)
+            self._ends.append((cell, len(self.steps)))
         self._writers: dict[str, list[int]] = defaultdict(list)
         self._functions = {name for s in self.steps if s.runs_later for name in s.binds}
         variables = {"sys"}  # its path decides what an import finds
@@ -44,26 +47,36 @@ class Trace:
                 self._writers[name].append(step)
 
     def behind(self, case: CaseCells) -> set[int]:
-        """The steps that any test of the case depends on."""
-        places = self._places(case, {*case.names, ANY})
+        """The steps that any test of the case depends on, even one that is run again by hand."""
+        places = self._places(case)
+        if any(ANY in statement.changes for statement in self.steps[places[-1] :]):
+            places.append(len(self.steps))
         return {step for test in places for step, _ in self._needed(case, test)}
 
     def behaviour(self, case: CaseCells) -> tuple[Met, set[Met]]:
-        """What the test that counts meets, and what any test of the case may meet."""
-        counting = self._places(case, set(case.names))[-1]
-        met = {test: self._met(case, test) for test in self._places(case, {*case.names, ANY})}
-        return met[counting], set(met.values())
+        """What the last test of the case meets, which counts, and what each of them meets."""
+        met = [self._met(case, test) for test in self._places(case)]
+        return met[-1], set(met)
 
     def tests(self, case: CaseCells, step: int) -> bool:
         return f"check({case.id!r}" in self.steps[step].code
 
-    def _places(self, case: CaseCells, names: set[str]) -> list[int]:
-        """As in grading, a test also runs at the end if it is missing or one of `names` recurs."""
-        end = len(self.steps)
-        places = [step for step in range(end) if self.tests(case, step)]
-        later = self.steps[places[-1] + 1 :] if places else []
-        again = any(names & (s.reads | s.binds | s.changes) for s in later)
-        return places + [end] * (again or not places)
+    def _places(self, case: CaseCells) -> list[int]:
+        """Where the case is tested.
+
+        As in grading, a test cell counts even if it was emptied or made Raw, and a test also runs
+        at the end if it is missing or the answer's name comes up below it.
+        """
+        places = {step for step in range(len(self.steps)) if self.tests(case, step)}
+        mention, again = re.compile(rf"\b(?:{'|'.join(case.names)})\b"), True
+        for cell, end in self._ends:
+            if case.is_tested_in(cell):
+                again = False
+                if case.id not in checked_ids(cell) or not self.tests(case, end - 1):
+                    places.add(end)
+            elif cell.cell_type == "code" and mention.search(cell.source):
+                again = True
+        return sorted(places) + [len(self.steps)] * again
 
     def _met(self, case: CaseCells, test: int) -> Met:
         """Where a name is only ever imported, it does not matter which line imports it."""

@@ -50,7 +50,7 @@ def update(folder: Path) -> list[str]:
                     backup = _back_up(path)
                     write_json(path, draft.notebook())
                     said = f"Updated {path.name} and kept your work. The old copy is {backup}."
-                    notes.append(said + _held_back(draft))
+                    notes.append(said + _remarks(draft))
     return [f"Added {', '.join(added)}."] * bool(added) + notes
 
 
@@ -72,29 +72,36 @@ def reset(folder: Path, target: str) -> str:
                 if path not in copies[chapter]:
                     raise ClinicError(_why_unusable(path, chapter))
                 draft = Draft(read_notebook(path), new)
-                remark = _MOVED * reset_case(draft, target) + _held_back(draft)
+                remark = _MOVED * reset_case(draft, target) + _remarks(draft)
                 notebook = draft.notebook()
             results.append((path, notebook, remark))
         said = []
         for path, notebook, remark in results:
             kept = f" Your version is in {_back_up(path)}." if path.exists() else ""
             write_json(path, notebook)
-            reload = f" If {path.name} is open, use File > Reload Notebook from Disk."
-            said.append(f"Reset {target}.{remark}{kept}{reload}")
+            reload = " If the notebook is open, use File > Reload Notebook from Disk."
+            said.append(f"Reset {target} in {path.name}.{remark}{kept}{reload}")
         for case_id in case_ids:
             Record(folder).path(case_id).unlink(missing_ok=True)
     return "\n".join(said)
 
 
-def _held_back(draft: Draft) -> str:
-    raw = [cell for cell in draft.held_back if any(cell is other for other in draft.cells)]
-    if not raw:
-        return ""
-    cells = "1 new cell is" if len(raw) == 1 else f"{len(raw)} new cells are"
-    return (
-        f" {cells} Raw and will not run, since that could change a name that your answers use."
-        " Rename yours, then change Raw to Code."
-    )
+def first_notebook(folder: Path) -> Path:
+    """The learner's copy of the first chapter."""
+    chapter = course.chapters()[0]
+    usual = folder / chapter.notebook.name
+    return usual if usual.exists() else _copies_in(folder)[chapter][0]
+
+
+def _remarks(draft: Draft) -> str:
+    said = "".join(f" The new case {name} comes last in the notebook." for name in draft.put_last)
+    if raw := sum(any(cell is other for other in draft.cells) for cell in draft.held_back):
+        cells = "1 new cell is" if raw == 1 else f"{raw} new cells are"
+        said += (
+            f" {cells} Raw and will not run, since that could change what an answer does."
+            " Change Raw to Code once your answers have names of their own."
+        )
+    return said
 
 
 def _find(target: str) -> tuple[course.Chapter, list[str]]:

@@ -5,8 +5,8 @@ import socket
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from torchclinic import course
 from torchclinic.authoring import workspace
 from torchclinic.errors import ClinicError
 
@@ -40,7 +40,7 @@ def _serve(folder: Path, port: int | None, *, open_browser: bool) -> None:
     from jupyter_server.services.kernels.kernelmanager import MappingKernelManager
     from jupyterlab.labapp import LabApp
 
-    page = f"lab/tree/{course.chapters()[0].notebook.name}"
+    page = f"lab/tree/{quote(workspace.first_notebook(folder).name)}"
     options = [
         f"--ServerApp.root_dir={folder}",
         f"--LabApp.default_url=/{page}",
