@@ -219,6 +219,23 @@ def test_a_reset_unsolves_its_case_and_changes_no_other():
     assert refused < 10
 
 
+def test_an_answer_whose_test_was_made_raw_is_still_tested_at_the_end():
+    new = chapter([case_block("a", 1), [lesson("scale = 2")]])
+    mine = copy.deepcopy(new)
+    cell(mine, "a").source = "def f_a():\n    return 'solved', scale"
+    make_raw(test := mine.cells.pop(3))
+    mine.cells.insert(0, test)
+    assert results(updated(mine, new), {}) == results(mine, {}) == {"a": "('solved', 2)"}
+
+
+def test_a_cell_that_fails_does_not_hide_the_one_that_an_answer_uses():
+    failing = [lesson("scale = deleted + 1")]
+    mine = chapter([[lesson("scale = 2")], failing, case_block("a", 1)])
+    cell(mine, "a").source = "def f_a():\n    return 'solved', scale"
+    new = chapter([failing, case_block("a", 1)])
+    assert results(updated(mine, new), {}) == results(mine, {}) == {"a": "('solved', 2)"}
+
+
 def test_a_reset_that_must_change_another_answer_is_refused():
     mine = chapter([case_block("a", 1), case_block("b", 1)])
     new = copy.deepcopy(mine)

@@ -160,8 +160,9 @@ def place_of(cell: NotebookNode, cells: list[NotebookNode]) -> int:
     return next(at for at, other in enumerate(cells) if other is cell)
 
 
-def _code(cells: list[NotebookNode]) -> list[str]:
-    return [cell.source for cell in cells if cell.cell_type == "code"]
+def _code(cells: list[NotebookNode]) -> list[tuple[str, str]]:
+    """All but the prose. A graded cell counts whatever its type."""
+    return [(c.cell_type, c.source) for c in cells if c.cell_type != "markdown" or grade_id(c)]
 
 
 def _copies(cells: list[NotebookNode], new: NotebookNode) -> dict[str, NotebookNode]:

@@ -1,5 +1,6 @@
 """Which of a notebook's statements stand behind an answer when it runs from top to bottom."""
 
+import builtins
 import re
 from bisect import bisect_left
 from collections import defaultdict
@@ -21,11 +22,11 @@ class Trace:
         self.steps: list[Statement] = []
         self.cells: list[NotebookNode] = []  # of each step
         self._ends: list[tuple[NotebookNode, int]] = []  # each cell, and the step that follows it
-        self._below_code: set[int] = set()  # an error further up in the cell would skip these
+        self._doubtful: set[int] = set()  # an error, here or higher in the cell, may skip these
         for cell in cells:
             found = statements(cell.source) if cell.cell_type == "code" else ()
             safe = len(list(takewhile(lambda s: s.is_definition or s.imports, found)))
-            self._below_code.update(range(len(self.steps) + safe + 1, len(self.steps) + len(found)))
+            self._doubtful.update(range(len(self.steps) + safe + 1, len(self.steps) + len(found)))
             self.steps += found
             self.cells += [cell] * len(found)
             self._ends.append((cell, len(self.steps)))
@@ -34,6 +35,9 @@ class Trace:
         variables = {"sys"}  # its path decides what an import finds
         effects: dict[str, frozenset[str]] = {}  # of calling each function
         for step, statement in enumerate(self.steps):
+            unbound = (name for name in statement.reads if name not in self._writers)
+            if not statement.imports and not all(hasattr(builtins, name) for name in unbound):
+                self._doubtful.add(step)
             changes = statement.changes | (statement.calls_on & variables)
             changes = changes.union(*(effects.get(name, ()) for name in statement.reads))
             if statement.is_definition:
@@ -107,7 +111,7 @@ class Trace:
             asked.add(request)
             needed.add((step, name))
             statement = self.steps[step]
-            may_be_skipped = step in self._below_code and not statement.is_definition
+            may_be_skipped = step in self._doubtful and not statement.is_definition
             if name not in statement.binds or may_be_skipped:
                 wanted.append((name, step, used if name in self._functions else test))
             if statement.runs_later:  # a function looks its names up when it is called
