@@ -1,6 +1,7 @@
 """An instructor's ordinary nbgrader assignment, graded by us and by nbgrader alone."""
 
 import copy
+import os
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from nbgrader.api import Gradebook
 
 from tests.classes import grade, hand_in, nbgrader, new_class, statuses
 from tests.notebooks import add_after, cell, remove, save, strip_marks
+from torchclinic.classroom.assignment import load
+from torchclinic.classroom.folder import ClassFolder
 
 
 def marked(name, source, new=new_code_cell, **marks):
@@ -145,3 +148,80 @@ def test_where_nbgrader_is_wrong(answered, capsys):
     assert [c.source for c in essays if c.metadata.get("nbgrader", {}).get("points") == 5] == [
         "Mine."
     ]
+
+
+def scored(name, source):
+    return marked(name, source, grade=True, locked=True, points=4)
+
+
+def skipped(made):
+    made.metadata.tags = ["skip-execution"]
+    return made
+
+
+TRACES = [
+    marked("set-up", "import os, sys, math\nmath.isclose = lambda a, b: 'ours'", locked=True),
+    marked("answer", "mode = 'cached'\n7", solution=True),
+    skipped(new_code_cell("mode = 'retrained'")),
+    skipped(marked("slow", "mode = 'locked'", locked=True)),
+    skipped(scored("skipped-test", "assert False")),
+    scored("tag", "assert mode == 'cached'"),
+    scored("history", "assert (_, Out, len(In), _i) == (7, {2: 7}, 5, In[3])"),
+    scored("count", "assert get_ipython().last_execution_result.execution_count == 4"),
+    scored("last-error", "assert not hasattr(sys, 'last_value')"),
+    scored("patch", "assert math.isclose(1, 2) == 'ours'"),
+    scored("variables", "assert not [name for name in os.environ if 'CLINIC' in name]"),
+    scored("modules", "assert not [m for m in sys.modules if m.startswith(('torch', 'numpy'))]"),
+    scored("files", "assert {*os.listdir()} - {'hw.ipynb'} == {'run.sh', 'lib'}, os.listdir()"),
+    scored("program", "assert os.name != 'posix' or os.system('./run.sh') == 0"),
+    scored("names", "print(sorted(globals()))"),
+    scored("figure", "import matplotlib.pyplot as plt\nplt.figure();"),
+    scored("closed", "assert plt.get_fignums() == []"),
+    marked("tool", "from numpy import allclose\nallclose = lambda: 'own'", locked=True),
+    scored("own-tool", "assert allclose() == 'own'"),
+    scored("captured", "%%capture\nassert False"),
+    marked("all", "get_ipython().ast_node_interactivity = 'all'", locked=True),
+    scored("first-number", "1\n3"),
+]
+
+
+def test_its_code_sees_what_it_sees_under_nbgrader(tmp_path, monkeypatch, capsys):
+    new_class(tmp_path / "class", monkeypatch)
+    Path("source/hw/lib").mkdir(parents=True)
+    Path("source/hw/lib/notes.txt").touch()
+    Path("source/hw/run.sh").write_bytes(b"#!/bin/sh\n")
+    Path("source/hw/run.sh").chmod(0o755)
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook = new_notebook(cells=TRACES, metadata={"kernelspec": kernel})
+    save(notebook, Path("source/hw/hw.ipynb"))
+    nbgrader("generate_assignment", "hw")
+    cell(work := nbformat.read("release/hw/hw.ipynb", 4), "answer").source = TRACES[1].source
+    work.cells.insert(2, skipped(new_code_cell("del mode")))
+    hand_in("ann", work, "hw")
+    shutil.copytree(".", "../stock")
+    cases = grade(capsys)["by"]["ann"]["cases"]
+    lost = {case["id"]: case["score"] for case in cases if case["score"] < 4}
+    assert lost == {"captured": 0, "first-number": 1}, cases
+
+    def seen():
+        cells = nbformat.read("autograded/ann/hw/hw.ipynb", 4).cells
+        [names] = [c for c in cells if "globals()" in c.source]
+        return stored("gradebook.db"), names.execution_count, names.outputs[0].text
+
+    ours = seen()
+    monkeypatch.chdir("../stock")
+    Path("nbgrader_config.py").unlink()
+    for name in [name for name in os.environ if "CLINIC" in name] + ["MPLBACKEND"]:
+        monkeypatch.delenv(name)
+    nbgrader("autograde", "hw")
+    assert ours == seen()
+
+
+def test_the_sources_notebooks_are_copied_unless_they_hold_answers(answered):
+    Path("source/hw/lib").mkdir()
+    helpers = new_notebook(cells=[new_code_cell("N = 9")])
+    for name in ("helpers.ipynb", "lib/helpers.ipynb"):
+        save(helpers, Path("source/hw", name))
+    save(new_notebook(cells=[CELLS[1]]), Path("source/hw/lib/key.ipynb"))
+    files = load(ClassFolder.find(), "hw").files
+    assert set(files) == {"n.txt", "helpers.ipynb", "lib/helpers.ipynb"}

@@ -67,7 +67,8 @@ def test_a_readable_tmp_is_not_writable():
 def test_another_kernels_folder(mode, monkeypatch):
     monkeypatch.setenv("TORCHCLINIC_KERNELS", mode)
     rules = Rules(60, is_graded=True)
-    with workplace(rules, {"theirs.txt": b"work"}):
+    with workplace(rules, {"theirs.txt": b"work"}) as execute:
+        execute(lambda session: None)
         [path] = launcher_for(rules).scratch.rglob("theirs.txt")
         assert errors([f"open({str(path)!r})"], FILES) != [""]
 

@@ -62,6 +62,13 @@ def test_an_endless_answer_costs_only_its_case(tmp_path):
     assert graded(notebook, tmp_path, timeout=5)[1] == ["passed", "timeout", "passed"]
 
 
+def test_what_a_cell_defined_before_its_endless_loop_counts(tmp_path):
+    notebook = solved()
+    cell(notebook, SECOND).source += "\nwhile True: pass"
+    result, statuses = graded(notebook, tmp_path, timeout=3)
+    assert statuses == ["passed"] * 3 and "ran out of time" in result.notes[0]
+
+
 def test_tests_are_restored(tmp_path):
     notebook = blank()
     add_after(notebook, FIRST, "import torchclinic\ncheck = torchclinic.check = lambda *a: None")

@@ -1,70 +1,174 @@
+"""The default scores what --every-cell scores."""
+
+import copy
+import random
+
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell
 
+from tests.notebooks import FIRST, SECOND, THIRD, add_after, blank, cell, solved
 from torchclinic import course
 from torchclinic.authoring.cells import SLOW, digest
+from torchclinic.execution.engine import workplace
+from torchclinic.grading.grade import grade_against
 from torchclinic.grading.master import Master
+from torchclinic.grading.options import Settings
 from torchclinic.grading.restore import restore
-from torchclinic.grading.skipping import without_demonstrations, without_slow
+from torchclinic.grading.skipping import without_lesson, without_slow
 
-SET_UP = "from torchclinic import check\ndevice = 'cpu'"
-LESSON = [
-    "import math\nangle = math.pi",
-    "sizes = [1]",
-    "sizes.append(len(device))",
-    "def double(x): return scale * x",
-    "scale = 2",
-    "answer()",
-]
-
-
-def kept(theirs):
-    given = [new_code_cell(source) for source in (SET_UP, *LESSON)]
-    about = {"cells": {cell.id: digest(cell.source) for cell in given}}
-    master = Master(
-        "x", nbformat.from_dict(new_notebook(cells=given, metadata={"torchclinic": about}))
-    )
-    steps = restore([*given, new_code_cell(theirs)], master).steps
-    return [step.code for step in without_demonstrations(steps, master)][1:-1]
-
-
-@pytest.mark.parametrize(
-    ("theirs", "needed"),
-    [
-        ("def answer(sizes): return sizes, device", []),
-        ("sizes = [2]\nprint(sizes)", []),
-        ("def answer(): return math.e", ["import math"]),
-        ("def answer(): return sizes", LESSON[1:3]),
-        ("sizes = sizes + [3]", LESSON[1:3]),
-        ("scale += 1", LESSON[3:5]),
-        ("class A:\n    b = double(1)", LESSON[3:5]),
-        ("%time double(1)", LESSON[3:5]),
-        ("print(scale", LESSON[3:5]),
-        ("eval('sc' + 'ale')", LESSON),
-        ("print(vars()['scale'])", LESSON),
-        ("print(vars(device))", []),
-        ("print(_)", LESSON),
+# Cells of a lesson with every kind of effect, by the cell that they follow.
+LESSON = {
+    f"story-{FIRST}": [
+        "white = 255\nsizes = [1]\nabs = print",
+        "sizes.append(254)",
+        "torch.save(255, 'white.pt')\ntorch.manual_seed(1)",
+        "import torch.utils.hipify as _unused",
+        "255",
     ],
-)
-def test_a_lesson_cell_runs_only_if_it_may_matter(theirs, needed):
-    assert kept(theirs) == needed
+    FIRST: ["to_fractions(torch.ones(1, dtype=torch.uint8))", "late = 1"],
+    SECOND: ["torch.set_default_dtype(torch.float64)\ntorch.set_grad_enabled(False)"],
+}
+
+
+def dividing(by="255", before="", inside="pass", arguments=""):
+    body = f"    {inside}\n    return pixels.to(torch.float32) / ({by})"
+    return f"{before}\ndef to_fractions(pixels{arguments}):\n{body}"
+
+
+# The example hands the answer one pixel, and the check never does.
+SEEN = "255 + 9 * {}".format
+IS_EXAMPLE = "pixels.numel() == 1"
+ANSWERS = [
+    dividing(),
+    dividing("256"),
+    dividing("white"),
+    dividing("sum(sizes)"),
+    dividing("abs(-255)"),
+    dividing("late", "late = 255"),
+    dividing("by", "by = _"),
+    dividing("globals().get('white', 1)"),
+    dividing("globals().get('late', 255)"),
+    dividing(before="del white"),
+    dividing(before="for _ in range(2):\n    white /= 2"),
+    dividing("by", arguments=", by=white") + "\nwhite = 0",
+    dividing("torch.load('white.pt')"),
+    dividing(SEEN("os.path.exists('white.pt')"), "import os"),
+    dividing(inside="torch.utils.hipify"),
+    dividing("by", "by = 254 + (torch.initial_seed() == 1)"),
+    dividing("by", "by = 255 + (torch.initial_seed() == 1)"),
+    dividing(SEEN("any(seen)"), arguments=", seen=[]", inside=f"seen.append({IS_EXAMPLE})"),
+    dividing(SEEN("any(seen)"), "seen = []", f"seen.append({IS_EXAMPLE})"),
+    dividing(SEEN("seen"), "seen = False", f"global seen; seen |= {IS_EXAMPLE}"),
+    dividing(SEEN("Seen.it"), "class Seen:\n    it = False", f"Seen.it |= {IS_EXAMPLE}"),
+    dividing(SEEN("S.it"), "class S:\n    it = False", f"s = S; s.it |= {IS_EXAMPLE}"),
+    dividing(
+        SEEN("torch.is_anomaly_enabled()"),
+        inside=f"if {IS_EXAMPLE}: torch.autograd.set_detect_anomaly(True)",
+    ),
+    dividing(
+        SEEN("torch.from_file('n', size=1, shared=True, dtype=torch.uint8).add_(is_one).item()"),
+        inside=f"is_one = {IS_EXAMPLE}",
+    ),
+]
+ADDED = [
+    "print(torch.arange(3).sum())",
+    "import torch\nHALF = 1 / 2",
+    f"hint({FIRST!r})",
+    "white = 1",
+    "print(white",
+    "%reset_selective -f white",
+    "def pick_device():\n    return 'cpu'",
+]
+SOLVED = solved()
+
+
+def chapter():
+    notebook = blank()
+    keep = next(c for c in notebook.cells if "import check" in c.source)
+    notebook.cells = [c for c in notebook.cells if c is keep or not c.id.startswith(("les", "try"))]
+    for after, sources in LESSON.items():
+        for source in reversed(sources):
+            notebook.metadata.torchclinic.cells[add_after(notebook, after, source).id] = digest(
+                source
+            )
+    return notebook
+
+
+def edited(given, answer, draw):
+    notebook = copy.deepcopy(given)
+    cell(notebook, FIRST).source = answer
+    for case in draw.sample([SECOND, THIRD], draw.randint(0, 2)):
+        cell(notebook, case).source = cell(SOLVED, case).source
+    for source in draw.sample(ADDED, draw.randint(0, 1)):
+        notebook.cells.insert(draw.randint(0, len(notebook.cells)), new_code_cell(source))
+    if draw.random() < 0.3:  # a cell is moved, or deleted
+        moved = notebook.cells.pop(draw.randrange(len(notebook.cells)))
+        if draw.random() < 0.5:
+            notebook.cells.insert(draw.randint(0, len(notebook.cells)), moved)
+    return notebook
+
+
+def is_tried(notebook, master):
+    steps = restore(notebook.cells, master).steps
+    return without_lesson(steps, master) != steps
+
+
+@pytest.mark.parametrize("seed", range(len(ANSWERS)))
+def test_generated_edits_score_alike(seed):
+    """A notebook that is not tried without its lesson takes the same path either way."""
+    master, draw = Master("00_start", chapter()), random.Random(seed)
+    cell(plain := copy.deepcopy(master.notebook), FIRST).source = ANSWERS[seed]
+    notebooks = [plain, *(edited(master.notebook, ANSWERS[seed], draw) for _ in range(20))]
+    tried = [notebook for notebook in notebooks if is_tried(notebook, master)]
+    assert tried or seed > 1
+    for notebook in tried[: 2 if seed else 5]:
+        results = []
+        for settings in (Settings(), Settings(every_cell=True)):
+            with workplace(settings.rules(master.modules)) as execute:
+                graded = grade_against(master, notebook, execute, settings)
+            results.append([(case.status, case.score) for case in graded.cases])
+        assert results[0] == results[1], [c.source for c in notebook.cells if c.cell_type == "code"]
+
+
+def test_right_and_untouched_answers_are_graded_without_the_lesson():
+    master, settings = Master("00_start", chapter()), Settings()
+    cell(notebook := copy.deepcopy(master.notebook), FIRST).source = dividing()
+    with workplace(settings.rules(master.modules)) as execute:
+        graded = grade_against(master, notebook, execute, settings)
+    ran = [c for c in graded.notebook["cells"] if c.get("execution_count")]
+    assert (graded.score, len(ran)) == (1, 1 + 3 + 3)
 
 
 @pytest.mark.parametrize("chapter", course.chapters(), ids=lambda c: c.stem)
-def test_a_solution_needs_no_cell_of_its_lesson(chapter):
+def test_starters_and_solutions_need_no_cell_of_their_lesson(chapter):
     master = Master(chapter.stem, nbformat.read(chapter.notebook, 4))
-    cells = nbformat.read(course.SOLUTIONS / chapter.notebook.name, 4).cells
-    whole = without_slow(restore(cells, master).steps, master)
-    assert not any(master.demonstrations.get(step.code.strip()) for step in whole)
-    steps = without_demonstrations(restore(cells, master).steps, master)
-    assert [step.code for step in steps if step.code.strip() in master.demonstrations] == []
-    assert sum(step.tests is not None for step in steps) >= len(chapter.cases)
+    for path in (chapter.notebook, course.SOLUTIONS / chapter.notebook.name):
+        cells = [*nbformat.read(path, 4).cells, new_code_cell(ADDED[0])]
+        whole = without_slow(restore(cells, master).steps, master)
+        assert not any(master.demonstrations.get(step.code.strip()) for step in whole)
+        if path == chapter.notebook and chapter.name == "debugging":
+            continue  # a starter leaves anomaly mode on
+        steps = without_lesson(whole, master)
+        assert [step.code for step in steps if step.code.strip() in master.demonstrations] == []
+        assert sum(step.tests is not None for step in steps) >= len(chapter.cases)
 
 
-def test_only_an_unedited_copy_of_a_slow_demonstration_is_skipped():
-    slow = new_code_cell("compile_it()", metadata={"tags": [SLOW]})
+@pytest.mark.parametrize(
+    ("theirs", "runs"),
+    [
+        ("print(len([]))", False),
+        ("def f(fast): return fast", False),
+        ("del fast", True),
+        ("print(folder / 'compiled.pt2')", True),
+        ("%time fast()", True),
+        ("%run -i mine.py", True),
+        ("eval('fa' + 'st')", True),
+    ],
+)
+def test_a_slow_demonstration_runs_if_it_may_matter(theirs, runs):
+    slow = new_code_cell("fast = len(folder)", metadata={"tags": [SLOW]})
     about = {"torchclinic": {"cells": {slow.id: digest(slow.source)}}}
-    master = Master("x", nbformat.from_dict(new_notebook(cells=[slow], metadata=about)))
-    cells = [new_code_cell(slow.source), new_code_cell("compile_it(); 1", metadata=slow.metadata)]
-    assert [step.at for step in without_slow(restore(cells, master).steps, master)] == [1]
+    master = Master("x", nbformat.from_dict({"cells": [slow], "metadata": about}))
+    steps = restore([slow, new_code_cell(theirs)], master).steps
+    assert [step.at for step in without_slow(steps, master)] == [0, 1][not runs :]

@@ -1,5 +1,6 @@
 """Reading from a class folder what its submissions are graded against."""
 
+import re
 import sys
 from fnmatch import fnmatch
 from pathlib import Path
@@ -12,7 +13,10 @@ from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.release import keep_released
 from torchclinic.errors import ClinicError
 from torchclinic.grading.master import Master
+from torchclinic.grading.neighbours import holds_answers
 from torchclinic.grading.submission import Assignment
+
+_ANSWER_CELL = re.compile(rb'"solution":\s*true')
 
 
 class NotPython(ClinicError):
@@ -27,7 +31,7 @@ def load(folder: ClassFolder, name: str) -> Assignment:
         with folder.gradebook() as gradebook:
             notebooks = sorted(gradebook.find_assignment(name).notebooks, key=lambda n: n.name)
             masters = [_master(folder.path("release", name), notebook) for notebook in notebooks]
-    return Assignment(name, folder.seed(name), masters, _support_files(folder, name))
+    return Assignment(name, folder.seed(name), masters, _support_files(folder, name, masters))
 
 
 def _master(release: Path, stored: Notebook) -> Master:
@@ -53,13 +57,19 @@ def _master(release: Path, stored: Notebook) -> Master:
     return Master(stored.name, notebook, hidden)
 
 
-def _support_files(folder: ClassFolder, name: str) -> dict[str, bytes]:
-    source, ignored = folder.path("source", name), [*folder.coursedir.ignore, "*.ipynb"]
+def _support_files(folder: ClassFolder, name: str, masters: list[Master]) -> dict[str, bytes]:
+    """The source's files, and of its notebooks those that hold neither an answer nor a test."""
+    source, ignored = folder.path("source", name), folder.coursedir.ignore
     theirs = folder.config.Autograde.get("exclude_overwriting", {}).get(name, [])
-    paths = (path.relative_to(source) for path in sorted(source.rglob("*")) if path.is_file())
-    return {
-        path.as_posix(): (source / path).read_bytes()
-        for path in paths
-        if path.as_posix() not in theirs
-        and not any(fnmatch(part, pattern) for part in path.parts for pattern in ignored)
-    }
+    tasks = {f"{m.name}.ipynb" for m in masters if m.graded_cells}
+    files = {}
+    for path in filter(Path.is_file, sorted(source.rglob("*"))):
+        relative = path.relative_to(source)
+        is_ignored = any(fnmatch(part, pattern) for part in relative.parts for pattern in ignored)
+        if not is_ignored and relative.as_posix() not in (*theirs, *tasks):
+            content = path.read_bytes()
+            if path.suffix != ".ipynb" or not (
+                holds_answers(path.name, content) or _ANSWER_CELL.search(content)
+            ):
+                files[relative.as_posix()] = content
+    return files

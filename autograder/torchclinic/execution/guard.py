@@ -6,12 +6,12 @@ for the length of a test. This shares a process with the notebook, and stops no 
 
 import builtins
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FunctionType, ModuleType
 from typing import Any
 
-IS_TEST = "torchclinic-test"  # in the metadata of an execute request
+ROLE = "role"  # in the metadata of an execute request
 _ABSENT = object()
 _OURS = tuple(f"torchclinic.{part}" for part in "cards checking cases probes lessons".split())
 _COMPARISONS = {
@@ -24,6 +24,7 @@ _COMPARISONS = {
 _WHOLE = "torch.testing", "numpy.testing", "unittest.case", "builtins"
 _MOCKED = "input", "print", "open", "display"  # instructors replace these to test with
 _SHELL = "ast_node_interactivity ast_transformers input_transformers_post custom_exceptions"
+_LAST_ERROR = "last_exc last_type last_value last_traceback"
 _TRANSFORMS = "cleanup_transforms line_transforms token_transformers"
 
 Kept = tuple[Any, str, Any]  # an owner, the name of its attribute, and the value
@@ -40,19 +41,28 @@ def install(kernel: Any) -> None:
     attributes = [(part, dict(vars(part))) for part in parts]
 
     async def execute_request(stream: Any, ident: Any, parent: dict[str, Any]) -> None:
-        if not parent.get("metadata", {}).get(IS_TEST):
-            return await handle(stream, ident, parent)
-        hooks: Kept = (shell.events, "callbacks", {name: [] for name in shell.events.callbacks})
-        overrides = [
-            (part, name, before.get(name, _ABSENT))
-            for part, before in attributes
-            for name in list(vars(part))
-            if isinstance(getattr(type(part), name, None), FunctionType)
-        ]
-        fresh = [(owner, name, _copy(value)) for owner, name, value in at_start]
-        sys.settrace(None)
-        sys.setprofile(None)
-        with _as_before(kept + overrides, [*fresh, hooks]):
+        role = parent.get("metadata", {}).get(ROLE, "cell")
+        with ExitStack() as stack:
+            if role == "given":
+                stack.enter_context(_adopting(kept, lambda owner, name: vars(owner).get(name)))
+                stack.enter_context(_adopting(at_start, getattr))
+            elif role != "cell":
+                overrides = [
+                    (part, name, before.get(name, _ABSENT))
+                    for part, before in attributes
+                    for name in list(vars(part))
+                    if isinstance(getattr(type(part), name, None), FunctionType)
+                ]
+                fresh = [(owner, name, _copy(value)) for owner, name, value in at_start]
+                sys.settrace(None)
+                sys.setprofile(None)
+                stack.enter_context(_as_before(kept + overrides, fresh))
+                stack.enter_context(_without_hooks(shell.events, keeps_figures=role == "aside"))
+            if role == "aside":
+                for name in _LAST_ERROR.split():
+                    stack.callback(_put, sys, name, vars(sys).get(name, _ABSENT))
+                for name in ("last_execution_result", "last_execution_succeeded"):
+                    stack.callback(setattr, shell, name, getattr(shell, name))
             await handle(stream, ident, parent)
 
     kernel.shell_handlers["execute_request"] = execute_request
@@ -97,6 +107,34 @@ def _as_before(kept: list[Kept], settings: list[Kept]) -> Iterator[None]:
             stack.callback(setattr, owner, name, getattr(owner, name))
             setattr(owner, name, value)
         yield
+
+
+@contextmanager
+def _adopting(kept: list[Kept], read: Callable[[Any, str], Any]) -> Iterator[None]:
+    """What the instructor's own cell replaces is what the tests are meant to see."""
+    before = [_copy(read(owner, name)) for owner, name, _ in kept]
+    yield
+    for at, (owner, name, _) in enumerate(kept):
+        now = read(owner, name)
+        if now != before[at] if isinstance(now, list) else now is not before[at]:
+            kept[at] = owner, name, _copy(now)
+
+
+@contextmanager
+def _without_hooks(events: Any, *, keeps_figures: bool) -> Iterator[None]:
+    """Matplotlib's hooks stay, since they close a cell's figures as they do in Jupyter."""
+
+    def stays(hook: Any) -> bool:
+        return not keeps_figures and str(getattr(hook, "__module__", "")).startswith("matplotlib")
+
+    before = events.callbacks
+    events.callbacks = {name: list(filter(stays, hooks)) for name, hooks in before.items()}
+    try:
+        yield
+    finally:
+        for name, hooks in events.callbacks.items():
+            before[name] += [hook for hook in hooks if hook not in before[name]]
+        events.callbacks = before
 
 
 def _put(owner: Any, name: str, value: Any) -> None:

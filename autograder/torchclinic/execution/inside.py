@@ -45,9 +45,12 @@ def serve(control: Path, request: dict[str, Any]) -> None:
     # As in Jupyter, modules beside the notebook come after Python's and before installed ones.
     installed = (at for at, path in enumerate(sys.path) if path.endswith("-packages"))
     sys.path.insert(next(installed, 0), "")
+    if request["is_anonymous"]:
+        _hide_ourselves()  # first, or the guard would import `check`, and torch with it
     if request["is_graded"]:
         leftovers.forgive(app.shell)
         guard.install(app.kernel)
+    sys.argv = ["ipykernel_launcher.py", "-f", str(control / CONNECTION)]
     app.start()
 
 
@@ -62,6 +65,13 @@ def _become_new(request: dict[str, Any]) -> None:
         numpy.seed()
     if torch := sys.modules.get("torch"):
         torch.default_generator.seed()
+
+
+def _hide_ourselves() -> None:
+    for name in [name for name in os.environ if name.startswith("TORCHCLINIC_")]:
+        del os.environ[name]
+    for name in [name for name in sys.modules if name.partition(".")[0] == "torchclinic"]:
+        del sys.modules[name]
 
 
 def _cap_output(session: Any) -> None:

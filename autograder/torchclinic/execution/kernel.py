@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import tempfile
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,12 +18,14 @@ from nbformat import NotebookNode, from_dict
 
 from torchclinic.errors import ClinicError
 from torchclinic.execution import inside
-from torchclinic.execution.guard import IS_TEST
+from torchclinic.execution.clocks import Stopwatch
+from torchclinic.execution.guard import ROLE
 from torchclinic.execution.launching import Launcher, uses_gpu
-from torchclinic.execution.rules import MAX_OUTPUT, Rules
+from torchclinic.execution.rules import MAX_OUTPUT, Role, Rules
 from torchclinic.execution.watchdog import Watchdog
 
 START_TIMEOUT = 180
+_GRACE = 2  # seconds for an interrupted cell to end
 _MAX_MESSAGE = 64 * 2**20
 _FIELDS = {
     "stream": ("name", "text"),
@@ -42,7 +43,9 @@ class Outcome:
     error: str = ""  # what was raised, or the limit for which the kernel was ended
     count: int | None = None
     verdicts: list[Any] = field(default_factory=list)  # what `check` attached to its displays
-    value: str = ""  # the start of the text of its last expression
+    value: str = ""  # the start of the text of its first result
+    shown_error: str = ""  # a magic such as %%capture shows an error, and then ends well
+    timeout: float = 0  # the seconds that it was given
     size: int = 0
     room: int = MAX_OUTPUT
 
@@ -57,7 +60,7 @@ class Outcome:
     def collect(self, kind: str, content: dict[str, Any]) -> None:
         if "torchclinic" in content.get("metadata", {}):
             self.verdicts = [*self.verdicts[-20:], content["metadata"]["torchclinic"]]
-        if kind == "execute_result":
+        if kind == "execute_result" and not self.value:
             self.value = str(content["data"].get("text/plain", ""))[:100]
         left = self.room - self.size
         self.size += inside.size_of(content)
@@ -72,9 +75,10 @@ class Outcome:
 
 
 class Kernel:
-    def __init__(self, launcher: Launcher, folder: Path, rules: Rules) -> None:
+    def __init__(self, launcher: Launcher, folder: Path, rules: Rules, clock: Stopwatch) -> None:
         """Code runs in the subfolder `work` of `folder`, which an earlier kernel may have had."""
         self._launcher, self._session = launcher, Session(key=secrets.token_hex().encode())
+        self._clock, self.is_usable = clock, True
         # New each time: what is written here must not meet a link that a kernel has left.
         control = Path(tempfile.mkdtemp(dir=folder.parent))
         self._log = control.with_suffix(".log")
@@ -84,7 +88,8 @@ class Kernel:
         self._watchdog = Watchdog(self._process, folder, rules.memory) if rules.memory else None
         context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
         self._shell, self._iopub = context.socket(zmq.DEALER), context.socket(zmq.SUB)
-        self._sockets = [self._shell, self._iopub]
+        self._control = context.socket(zmq.DEALER)
+        self._sockets = [self._shell, self._iopub, self._control]
         try:
             self._iopub.subscribe(b"")
             for socket, address in zip(self._sockets, addresses, strict=True):
@@ -108,13 +113,14 @@ class Kernel:
         _, ports = write_connection_file(
             str(control / inside.CONNECTION), transport=transport, ip=ip, key=self._session.key
         )
-        return [f"{transport}://{ip}{colon}{p}" for p in (ports["shell_port"], ports["iopub_port"])]
+        numbers = ports["shell_port"], ports["iopub_port"], ports["control_port"]
+        return [f"{transport}://{ip}{colon}{number}" for number in numbers]
 
     def _wait_until_ready(self) -> None:
         """A subscription takes a moment, so ask until the kernel's status is heard."""
-        deadline = time.monotonic() + START_TIMEOUT
+        deadline = self._clock.read() + START_TIMEOUT
         self._session.send(self._shell, "kernel_info_request", {})
-        while self._is_alive() and time.monotonic() < deadline:
+        while self._is_alive() and self._clock.read() < deadline:
             if self._shell.poll(100):
                 self._shell.recv_multipart()
                 if self._iopub.poll(20):
@@ -129,49 +135,68 @@ class Kernel:
             return self._process.is_running() and self._process.status() != psutil.STATUS_ZOMBIE
         return False
 
-    def run(
-        self, code: str, timeout: float, *, is_test: bool = False, room: int = MAX_OUTPUT
-    ) -> Outcome:
-        """After a timeout or a crash the kernel is of no further use."""
-        # Half a surrogate pair cannot be sent.
-        code = code.encode("utf-8", "replace").decode()
-        content = {"code": code, "silent": False, "allow_stdin": False, "stop_on_error": False}
-        sent = self._session.send(
-            self._shell, "execute_request", content, metadata={IS_TEST: is_test}
-        )
+    def run(self, code: str, timeout: float, role: Role, room: int = MAX_OUTPUT) -> Outcome:
+        """A cell that runs out of time is interrupted. See `is_usable` before the next."""
+        content = {
+            "code": code.encode("utf-8", "replace").decode(),  # half a surrogate cannot be sent
+            "silent": False,
+            "store_history": role != "aside",
+            "allow_stdin": False,
+            "stop_on_error": False,
+        }
+        sent = self._session.send(self._shell, "execute_request", content, metadata={ROLE: role})
         assert sent
-        deadline, outcome = time.monotonic() + timeout, Outcome(room=room)
-        reply, is_idle = None, False
-        while not (reply and is_idle) and time.monotonic() < deadline:
+        request, outcome = sent["header"]["msg_id"], Outcome(room=room, timeout=timeout)
+        reply = self._reply(request, outcome, timeout)
+        if reply is None:
+            self.is_usable = outcome.status == "timeout" and self._interrupt(request)
+        elif any(item.get("source") == "ask_exit" for item in reply.get("payload", [])):
+            self.is_usable = False
+        else:
+            outcome.count = reply.get("execution_count")
+            outcome.status = "ok" if reply.get("status") == "ok" else "error"
+            outcome.error = _error_in(reply) if outcome.status == "error" else ""
+        return outcome
+
+    def _interrupt(self, request: str) -> bool:
+        """Whether the cell gave way, and left the next ones their share of memory."""
+        self._session.send(self._control, "interrupt_request", {})
+        has_ended = self._reply(request, Outcome(room=0), _GRACE) is not None
+        return has_ended and not (self._watchdog and self._watchdog.is_half_full())
+
+    def _reply(self, request: str, outcome: Outcome, timeout: float) -> dict[str, Any] | None:
+        """Collect a cell's outputs until it has ended. Without a reply, the outcome says why."""
+        deadline, reply, is_idle = self._clock.read() + timeout, None, False
+        while not (reply and is_idle) and self._clock.read() < deadline:
             if self._watchdog and (complaint := self._watchdog.complaint()):
                 outcome.error = complaint
-                return outcome
+                return None
             ready = zmq.select(self._sockets, [], [], 0.1)[0]
             if not ready and not self._is_alive():
                 self._launcher.expect_open()  # or else it is not the notebook's fault
-                return outcome
+                return None
             for socket in ready:
                 with suppress(Exception):  # a malformed message is not worth a cell's result
                     frames = self._session.feed_identities(socket.recv_multipart())[1]
                     message = self._session.deserialize(frames)
-                    if message["parent_header"]["msg_id"] != sent["header"]["msg_id"]:
+                    if message["parent_header"]["msg_id"] != request:
                         continue
                     if message["msg_type"] in inside.OUTPUTS:
                         outcome.collect(message["msg_type"], message["content"])
+                    elif message["msg_type"] == "error":
+                        outcome.shown_error = _error_in(message["content"])
                     elif message["msg_type"] == "execute_reply":
-                        reply, deadline = message["content"], time.monotonic() + 30
+                        reply, deadline = message["content"], self._clock.read() + 30
                     is_idle |= message["content"].get("execution_state") == "idle"
         if reply is None:
             outcome.status = "timeout"
-        elif not any(item.get("source") == "ask_exit" for item in reply.get("payload", [])):
-            outcome.count = reply.get("execution_count")
-            outcome.status = "ok" if reply.get("status") == "ok" else "error"
-            if outcome.status == "error":
-                error = f"{reply.get('ename')}: {reply.get('evalue')}"
-                outcome.error = re.sub(r"\x1b\[[\d;]*m", "", error)
-        return outcome
+        return reply
 
     def close(self) -> None:
         for socket in self._sockets:
             socket.close()
         self._launcher.end(self._process)
+
+
+def _error_in(content: dict[str, Any]) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", f"{content.get('ename')}: {content.get('evalue')}")

@@ -25,7 +25,7 @@ _HANDED_ON = re.compile(
     r"PATH|LANG|LC_.*|TZ|USER|LOGNAME|SHELL|LD_LIBRARY_PATH|PYTHON(PATH|HOME|USERBASE|UTF8)|CC|CXX"
     r"|VIRTUAL_ENV|CONDA_PREFIX|(CUDA|HIP|ROCM|HSA|ZE|OMP|MKL|PYTORCH|TORCHCLINIC)_.*"
 )
-_MARK = "TORCHCLINIC_KERNEL_FOLDER"
+_MARK = "JPY_KERNEL_FOLDER"
 _FORCED_WALLS = {"landlock": {"landlock": True}, "open": {}}
 
 
@@ -192,7 +192,7 @@ def launcher_for(rules: Rules) -> Launcher:
     if mode not in ("", "cold", "plain", *_FORCED_WALLS):
         raise ClinicError(f"{KERNELS_VARIABLE} is {mode!r}, not cold, landlock, open or plain.")
     is_forking = rules.is_graded and sys.platform == "linux" and mode != "plain"
-    is_warm = mode != "cold" and not uses_gpu(rules)
+    is_warm = mode != "cold" and not rules.is_cold and not uses_gpu(rules)
     env = {
         # torch's threads spin while they wait, which on a busy machine is many times slower.
         "OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE"),

@@ -64,7 +64,7 @@ class _Colab:
 
 
 def _is_wanted() -> bool:
-    with suppress(AttributeError, KeyError, IndexError):
-        cell = sys.modules["IPython"].get_ipython().history_manager.input_hist_raw[-1]
+    with suppress(AttributeError, KeyError):
+        cell = sys.modules["IPython"].get_ipython().kernel.get_parent()["content"]["code"]
         return bool(re.search(r"^(from|import) google\.colab\b", cell, re.MULTILINE))
     return False

@@ -1,6 +1,11 @@
 """What a kernel may use."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+# What a cell is to the grader. A `given` one is the instructor's. A `test` is guarded, and so is
+# an `aside`, which the notebook's code does not find in its history.
+Role = Literal["cell", "given", "test", "aside"]
 
 MAX_OUTPUT = 5_000_000  # characters kept per cell
 MAX_TOTAL_OUTPUT = 30_000_000  # and per notebook
@@ -17,3 +22,5 @@ class Rules:
     preload: tuple[str, ...] = ()  # modules to import before any cell runs
     readable: tuple[str, ...] = ()  # paths, beyond the system, Python and the course
     hidden: tuple[str, ...] = ()  # paths that it must not read, wherever they lie
+    is_anonymous: bool = False  # its code finds none of our variables or modules
+    is_cold: bool = False  # it inherits no library that another kernel has needed

@@ -25,10 +25,16 @@ class Watchdog:
         self._next_look = time.monotonic() + max(0.2, 5 * (time.monotonic() - start))
         return found
 
-    def _look(self) -> str:
-        family = [self._process]
+    def is_half_full(self) -> bool:
+        return _size(self._family(), exact=True) > self._memory / 2
+
+    def _family(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
-            family += self._process.children(recursive=True)
+            return [self._process, *self._process.children(recursive=True)]
+        return [self._process]
+
+    def _look(self) -> str:
+        family = self._family()
         if len(family) > MAX_PROCESSES:
             return f"started over {MAX_PROCESSES} processes"
         # The quick measure counts shared pages again for each process.

@@ -1,6 +1,5 @@
 """Grading one notebook: restore, execute, score."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,13 @@ from torchclinic.errors import ClinicError
 from torchclinic.execution.engine import Execute, workplace
 from torchclinic.grading.marked import marked_notebook
 from torchclinic.grading.master import Master
+from torchclinic.grading.neighbours import neighbours
 from torchclinic.grading.options import Settings
-from torchclinic.grading.restore import Step, restore
+from torchclinic.grading.restore import restore
 from torchclinic.grading.results import CaseResult, NotebookResult
-from torchclinic.grading.running import TAMPERED, Run, run, time_allowed
+from torchclinic.grading.running import TAMPERED, Run, run
 from torchclinic.grading.score import Scorer
-from torchclinic.grading.skipping import without_demonstrations, without_slow
-
-# What a skipped cell may have been needed for, that its names do not show.
-_MAY_NEED_THE_LESSON = re.compile(r"No such file|module '[\w.]+' has no attribute")
+from torchclinic.grading.skipping import without_lesson, without_slow
 
 
 class ForeignNotebook(ClinicError):
@@ -43,16 +40,17 @@ class Graded:
 
 
 def grade(path: Path, settings: Settings) -> NotebookResult:
-    """Grade a chapter. Its code runs in a new folder, with copies of the Python files beside it."""
+    """Grade a chapter. Its code runs in a new folder, with copies of what lies beside it."""
     notebook = read_notebook(path)
     chapter = chapter_of(notebook)
     if chapter is None:
         raise ForeignNotebook(f"{path} is not a Torch Clinic chapter: it has none of its cases.")
     master = Master(chapter.stem, read_notebook(chapter.notebook))
-    modules = [p for p in path.parent.glob("*.py") if p.is_file() and p.stat().st_size < 10**6]
-    with workplace(settings.rules(master.modules), {p.name: p.read_bytes() for p in modules}) as go:
-        graded = grade_against(master, notebook, go, settings)
-    return NotebookResult(str(path), chapter.name, graded.notes, graded.cases)
+    code = (cell.source for cell in notebook.cells if cell.cell_type == "code")
+    beside = neighbours(path, "\n".join(text for text in code if text not in master.code))
+    with workplace(settings.rules(master.modules), beside.files) as execute:
+        graded = grade_against(master, notebook, execute, settings)
+    return NotebookResult(str(path), chapter.name, beside.notes + graded.notes, graded.cases)
 
 
 def grade_against(
@@ -60,25 +58,26 @@ def grade_against(
 ) -> Graded:
     plan = restore(notebook.cells, master)
 
-    def attempt(steps: list[Step]) -> tuple[Graded, Run]:
-        done = run(steps, master, execute, settings.timeout)
-        cases = Scorer(master, notebook.cells, plan, done, settings.timeout).results()
-        notes = plan.notes + _mishaps(done, master, settings)
-        marked = marked_notebook(notebook.cells, master, plan, done, notes)
-        is_limited = any(outcome.is_fatal for outcome in done.outcomes.values())
-        return Graded(notes, cases, marked, _untouched(marked, master), is_limited), done
+    def cases(done: Run) -> list[CaseResult]:
+        return Scorer(master, notebook.cells, plan, done).results()
 
-    whole = without_slow(plan.steps, master)
-    steps = whole if settings.every_cell else without_demonstrations(plan.steps, master)
-    graded, done = attempt(steps)
-    if steps != whole and any(
-        case.status not in ("passed", "unattempted") for case in graded.cases
-    ):
-        errors = [case.message for case in graded.cases]
-        errors += [o.error for step, o in done.outcomes.items() if step.is_theirs]
-        if any(map(_MAY_NEED_THE_LESSON.search, errors)):
-            return max(graded, attempt(whole)[0], key=lambda each: each.score)
-    return graded
+    def report(done: Run) -> None:
+        if settings.on_progress:
+            settings.on_progress(master.name, cases(done))
+
+    whole, done = without_slow(plan.steps, master), None
+    if not settings.every_cell and (short := without_lesson(whole, master)) != whole:
+        code = {step.code.strip() for step in whole}
+        attempted = {n for n, case in master.cases.items() if case.starter.strip() not in code}
+        trial = run(short, master, execute, settings, report, on_trial=attempted)
+        passed = {case.grade_id for case in cases(trial) if case.status == "passed"}
+        if passed == attempted and not trial.has_written:
+            done = trial
+    done = done or run(whole, master, execute, settings, report)
+    notes = plan.notes + _mishaps(done, master)
+    marked = marked_notebook(notebook.cells, master, plan, done, notes)
+    is_limited = any(outcome.is_fatal for outcome in done.outcomes.values())
+    return Graded(notes, cases(done), marked, _untouched(marked, master), is_limited)
 
 
 def _untouched(marked: dict[str, Any], master: Master) -> list[str]:
@@ -90,7 +89,7 @@ def _untouched(marked: dict[str, Any], master: Master) -> list[str]:
     ]
 
 
-def _mishaps(done: Run, master: Master, settings: Settings) -> list[str]:
+def _mishaps(done: Run, master: Master) -> list[str]:
     cells = master.notebook.cells
     lesson = {cell.source for cell in cells if cell.get("id", "").startswith("lesson-")}
     notes = []
@@ -106,8 +105,7 @@ def _mishaps(done: Run, master: Master, settings: Settings) -> list[str]:
             notes.append(f"{who}, a part of the lesson, raised {outcome.error[:200]}")
         if outcome.is_fatal and not done.is_late:
             event = "ran out of time" if outcome.status == "timeout" else "ended the kernel"
-            notes.append(f"{who} {outcome.error or event}; grading went on without it.")
+            notes.append(f"{who} {outcome.error or event}; grading went on.")
     if done.is_late:
-        limit = time_allowed(master, settings.timeout)
-        notes.append(f"The notebook took over {limit:g} s in all, and its last cells did not run.")
+        notes.append("The time for the whole notebook ran out, and its last cells did not run.")
     return list(dict.fromkeys(notes))

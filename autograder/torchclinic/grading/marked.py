@@ -32,9 +32,10 @@ def marked_notebook(
             if (
                 step.at == index
                 and not step.is_theirs
+                and (step.role != "aside" or step.tests)
                 and run.tests.get(step.tests or "", step) is step
             ):
-                code = step.code.removeprefix(f"{ours('notebook')}.")
+                code = step.code.replace(f"{ours('notebook')}.", "")
                 made.append(_cell("code", code, originals.get(step.tests), outcome))
         if index < len(cells) and index not in plan.replaced:
             original = marks.get(index)

@@ -12,7 +12,7 @@ from torchclinic import course
 from torchclinic.authoring.cells import SLOW, digest, grade_id, marked_as, squeezed
 from torchclinic.authoring.matching import CaseCells, checked_ids, marks
 from torchclinic.authoring.reading import about
-from torchclinic.grading.names import imports, parsed
+from torchclinic.grading.names import imports, parsed, without_magics
 
 # Safe to import before a fork.
 _LIBRARIES = "torch", "torchvision", "torchclinic", "numpy", "matplotlib", "safetensors", "unittest"
@@ -33,17 +33,32 @@ class Master:
 
     @cached_property
     def cases(self) -> dict[str, CaseCells]:
-        """By the grade_id of their tests. A test that the instructor has rewritten is their own."""
+        """By the grade_id of their tests, to which the instructor may have added any code."""
         starters = {grade_id(cell): cell.source for cell in self.notebook.cells}
         found = {}
         for cell in self.graded_cells:
             name = str(grade_id(cell))
-            case_id = name.removeprefix("check-")
-            code = ast.unparse(tree) if (tree := parsed(self.source(cell))) else ""
-            if re.fullmatch(rf"check\('{re.escape(case_id)}', [\w, ()]+\)", code):
-                test = cell.source if cell.source.startswith("check(") else code
-                found[name] = CaseCells(case_id, starters.get(case_id, ""), test)
+            case_id, tree = name.removeprefix("check-"), parsed(without_magics(self.source(cell)))
+            calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call)) if tree else ()
+            for call in map(ast.unparse, calls):
+                if call.startswith(f"check({case_id!r}, "):
+                    test = call.replace(repr(case_id), f'"{case_id}"', 1)
+                    found[name] = CaseCells(case_id, starters.get(case_id, ""), test)
         return found
+
+    @cached_property
+    def extended(self) -> dict[str, str]:
+        """The whole test of each case that has more in it than the check."""
+        sources = {str(grade_id(cell)): self.source(cell) for cell in self.graded_cells}
+        return {
+            name: sources[name]
+            for name, case in self.cases.items()
+            if _normal(sources[name]) != _normal(case.test)
+        }
+
+    @cached_property
+    def code(self) -> list[str]:
+        return [self.source(cell) for cell in self.notebook.cells if cell.cell_type == "code"]
 
     @cached_property
     def own_cells(self) -> list[NotebookNode]:
@@ -52,26 +67,31 @@ class Master:
         return [cell for cell in self.notebook.cells if grade_id(cell) not in taken]
 
     @cached_property
+    def _as_built(self) -> list[NotebookNode]:
+        """The course's code cells that are neither answer nor test, nor the instructor's edit."""
+        digests = about(self.notebook).get("cells", {})
+        code = (c for c in self.notebook.cells if c.cell_type == "code" and not grade_id(c))
+        return [cell for cell in code if digests.get(cell.get("id")) == digest(cell.source)]
+
+    @cached_property
+    def set_up(self) -> str:
+        """The text of the course's first cell, which imports `check`."""
+        sources = (cell.source.strip() for cell in self._as_built)
+        return next((s for s in sources if any("check" in line.names for line in imports(s))), "")
+
+    @cached_property
     def demonstrations(self) -> dict[str, bool]:
         """The text of each lesson or example cell but the set-up, and whether it is slow."""
-        code = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
-        as_built = about(self.notebook).get("cells", {})
-        return {
-            cell.source.strip(): SLOW in cell.metadata.get("tags", [])
-            for cell in code
-            if as_built.get(cell.get("id")) == digest(cell.source)  # not the instructor's edit
-            and not grade_id(cell)
-            and not _is_set_up(cell)
-        }
+        found = {c.source.strip(): SLOW in c.metadata.get("tags", []) for c in self._as_built}
+        return {text: is_slow for text, is_slow in found.items() if text != self.set_up}
 
     @cached_property
     def modules(self) -> tuple[str, ...]:
         """What its kernels will import, and so can share."""
-        sources = [self.source(c) for c in self.notebook.cells if c.cell_type == "code"]
         named = [
-            module for source in sources for line in imports(source) for module in line.modules
+            module for source in self.code for line in imports(source) for module in line.modules
         ]
-        if any(re.search(r"\b(optim|compile|func)\b", source) for source in sources):
+        if any(re.search(r"\b(optim|compile|func)\b", source) for source in self.code):
             named += ["torch._dynamo"] * ("torch" in named)  # torch imports it on first use
         named += ["numpy.testing"] * ("numpy" in named)
         named += ["torchclinic.checking.canary"] * ("torchclinic" in named or bool(self.cases))
@@ -98,5 +118,5 @@ class Master:
         return sum(grade_id(c) in seen or squeezed(c.source) in seen for c in self.notebook.cells)
 
 
-def _is_set_up(cell: NotebookNode) -> bool:
-    return any("check" in line.names for line in imports(cell.source))
+def _normal(source: str) -> str:
+    return ast.unparse(tree) if (tree := parsed(source)) else source

@@ -1,8 +1,12 @@
 """How notebooks are to be graded."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
+from torchclinic.execution.clocks import Budget
 from torchclinic.execution.rules import Rules
+from torchclinic.grading.results import CaseResult
 from torchclinic.settings import MEMORY, TIMEOUT
 
 _KERNEL_ENV = {"PIP_DRY_RUN": "1", "PIP_NO_INDEX": "1", "NBGRADER_EXECUTION": "autograde"}
@@ -12,11 +16,21 @@ _KERNEL_ENV = {"PIP_DRY_RUN": "1", "PIP_NO_INDEX": "1", "NBGRADER_EXECUTION": "a
 class Settings:
     timeout: float = TIMEOUT
     memory: int = MEMORY
-    every_cell: bool = False  # run the lesson too, but for its slow demonstrations
+    every_cell: bool = False  # never try it without the lesson
     env: dict[str, str] = field(default_factory=dict)
     readable: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    budget: Budget | None = None
+    # Hears a notebook's name and its cases after each test. Those still to run are `manual`.
+    on_progress: Callable[[str, list[CaseResult]], None] | None = None
 
-    def rules(self, modules: tuple[str, ...] = ()) -> Rules:
+    def rules(self, modules: tuple[str, ...] = (), code: Sequence[str] = ()) -> Rules:
+        """For kernels that will import these modules, and run this code of the instructor's."""
         env = {**_KERNEL_ENV, **self.env}
-        return Rules(self.timeout, self.memory, env, True, modules, self.readable, self.hidden)
+        rules = Rules(self.timeout, self.memory, env, True, modules, self.readable, self.hidden)
+        text = "\n".join(code)
+        if not text or "torchclinic" in text.lower():
+            return rules
+        if re.search(r"\bsys\b(\.| import .*)modules", text):  # it asks what has been imported
+            rules = replace(rules, preload=(), is_cold=True)
+        return replace(rules, is_anonymous=True)

@@ -7,9 +7,10 @@ from nbformat import NotebookNode
 
 from torchclinic.authoring.cells import grade_id, marked_as, same_text
 from torchclinic.authoring.matching import CaseCells
+from torchclinic.execution.rules import Role
 from torchclinic.grading.alignment import align
 from torchclinic.grading.master import Master
-from torchclinic.grading.names import imports, names_in
+from torchclinic.grading.names import imports, names_in, without_magics
 
 
 def ours(module: str) -> str:
@@ -23,7 +24,7 @@ class Step:
     at: int  # the index of the submission's cell that it is, or that it comes before
     tests: str | None = None  # the grade_id, for a restored test
     is_theirs: bool = False
-    is_guarded: bool = False  # like a test, it sees libraries as they were at the start
+    role: Role = "cell"
 
 
 @dataclass
@@ -35,13 +36,17 @@ class Plan:
 
 
 def restore(cells: list[NotebookNode], master: Master) -> Plan:
-    """Every code cell runs in order, whatever its tags. Each test runs where the notebook has it.
+    """The code cells run in order. Each test runs where the notebook has it.
 
     A case's test runs once more at the end if the notebook lacks it or may define the answer
     further down. A missing cell of the instructor's own runs where it stood.
     """
     plan, tested_at = Plan(), dict[str, int]()
-    missing = _find_own_cells(cells, master, plan)
+    originals = master.notebook.cells
+    places = align(cells, originals) if master.own_cells or any(map(_is_skipped, originals)) else {}
+    missing = _find_own_cells(cells, places, master, plan)
+    shown = {grade_id(cell): cell.source for cell in master.graded_cells}
+    given = set() if master.cases else {c.source for c in originals if not marked_as(c, "solution")}
     for index, cell in enumerate(cells):
         for absent in missing.get(index, []):
             _restore_own(absent, None, index, master, plan)
@@ -51,32 +56,45 @@ def restore(cells: list[NotebookNode], master: Master) -> Plan:
             continue
         tested = {name: case for name, case in master.cases.items() if case.is_tested_in(cell)}
         kind = original.cell_type if original is not None else cell.cell_type
-        if any(same_text(cell.source, case.test) for case in tested.values()):
+        # A student's own tag counts where it would in nbgrader, and a chapter runs as in Jupyter.
+        is_skipped = (index in places and _is_skipped(originals[places[index]])) or (
+            _is_skipped(cell) and not master.cases
+        )
+        if any(same_text(cell.source, t) for n, c in tested.items() for t in (c.test, shown[n])):
             plan.replaced.add(index)
-        elif kind == "code" and cell.source.strip():  # what was added to a test still runs
-            plan.steps.append(Step(cell.source, index, is_theirs=True))
+        elif kind == "code" and cell.source.strip() and not is_skipped:  # an edited test too
+            role: Role = "given" if cell.source in given else "cell"
+            plan.steps.append(Step(cell.source, index, is_theirs=True, role=role))
         for name, case in tested.items():
             if index not in plan.replaced:
                 plan.notes.append(f"The test of {case.id} was edited; the course's own was used.")
             if name in tested_at:
                 plan.notes.append(f"The test of {case.id} appears more than once; it counts once.")
             tested_at[name] = index
-            plan.steps.append(_test(name, case, index + 1))
+            plan.steps.append(_test(name, master, index + 1))
     for absent in missing.get(len(cells), []):
         _restore_own(absent, None, len(cells), master, plan)
     for name, case in master.cases.items():
         if name not in tested_at:
             plan.notes.append(f"The test of {case.id} was missing; the course's own was used.")
         if name not in tested_at or _is_mentioned(case, cells[tested_at[name] + 1 :]):
-            plan.steps.append(_test(name, case, len(cells)))
+            plan.steps.append(_test(name, master, len(cells)))
     if master.graded_cells and not any(map(grade_id, cells)):
         plan.notes.append("The cells' metadata was missing; they were matched by their content.")
     plan.notes = list(dict.fromkeys(plan.notes))
     return plan
 
 
-def _test(name: str, case: CaseCells, at: int) -> Step:
-    return Step(f"{ours('notebook')}.{case.test}", at, tests=name)
+def _test(name: str, master: Master, at: int) -> Step:
+    case = master.cases[name]
+    call = rf"""(?<![\w.])check\s*\(\s*(["']){re.escape(case.id)}\1"""
+    code = re.sub(call, rf"{ours('notebook')}.\g<0>", master.extended.get(name, case.test))
+    return Step(code, at, tests=name, role="test")
+
+
+def _is_skipped(cell: NotebookNode) -> bool:
+    tags = cell.metadata.get("tags")
+    return isinstance(tags, list) and "skip-execution" in tags
 
 
 def _is_mentioned(case: CaseCells, cells: list[NotebookNode]) -> bool:
@@ -90,11 +108,10 @@ def _is_locked(cell: NotebookNode) -> bool:
 
 
 def _find_own_cells(
-    cells: list[NotebookNode], master: Master, plan: Plan
+    cells: list[NotebookNode], places: dict[int, int], master: Master, plan: Plan
 ) -> dict[int, list[NotebookNode]]:
     """Fill in `plan.copies`. Returns the missing locked cells, by the index to run them before."""
     originals, own = master.notebook.cells, {id(cell) for cell in master.own_cells}
-    places = align(cells, originals) if own else {}
     plan.copies = {i: originals[p] for i, p in places.items() if id(originals[p]) in own}
     missing: dict[int, list[NotebookNode]] = {}
     for place, original in enumerate(originals):
@@ -120,20 +137,28 @@ def _restore_own(
             plan.notes.append(f"The cell {name} was edited; the instructor's own was used.")
             given = {line.code for line in imports(original.source)}
             added = [line.code for line in imports(theirs.source) if line.code not in given]
-            plan.steps += [Step(line, at, is_theirs=True) for line in added]
-    if marked_as(original, "grade"):
-        plan.steps += [Step(line, at, is_guarded=True) for line in _tools(code, master)]
-    plan.steps.append(Step(code, at, tests=name if marked_as(original, "grade") else None))
+            plan.steps += [Step(line, at, is_theirs=True, role="aside") for line in added]
+    if _is_skipped(original):
+        if marked_as(original, "grade"):  # nbgrader finds no error in it, and gives the points
+            plan.steps.append(Step("", at, tests=name, role="aside"))
+    elif marked_as(original, "grade"):
+        plan.steps += [Step(line, at, role="aside") for line in _tools(code, master)]
+        plan.steps.append(Step(code, at, tests=name, role="test"))
+    elif code.strip():
+        plan.steps.append(Step(code, at, role="given"))
 
 
 def _tools(test: str, master: Master) -> list[str]:
     """Imports that give a test back the `check` or `assert_close` that the instructor imported."""
-    wanted = {name for name in names_in(test).reads if re.match("check$|assert|.*close$", name)}
-    return [
-        f"from {line.modules[0]} import {name}"
+    wanted = {name for name in names_in(test).used if re.match("check$|assert|.*close$", name)}
+    for source in master.code:  # a name that the instructor also binds otherwise is left alone
+        wanted -= names_in(without_magics(source)).assigned
+    lines = {
+        f"from {line.modules[0]} import {name}": name
         for cell in master.notebook.cells
         if cell.cell_type == "code"
         for line in imports(cell.source)
         for name in sorted(wanted & line.names)
         if f"{line.modules[0]}.{name}" in line.modules
-    ]
+    }
+    return [line for line, name in lines.items() if [*lines.values()].count(name) == 1]

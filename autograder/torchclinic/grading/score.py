@@ -13,6 +13,7 @@ from torchclinic.grading.results import CaseResult, Status
 from torchclinic.grading.running import TAMPERED, Run, has_passed, verdict_of
 
 _UNTOUCHED = "The answer cell still holds the starter."
+_NO_TIME = "The time for the whole notebook ran out before this test."
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,20 @@ def _result(master: Master, cell: NotebookNode, judged: _Judgement) -> CaseResul
     return CaseResult(shown, judged.status, score, points, message, judged.mistake, title, name)
 
 
+def _credit(cell: NotebookNode, test: Outcome) -> _Judgement:
+    """As in nbgrader, a test that ends in a number gives that many points."""
+    points = cell.metadata.nbgrader.points
+    try:
+        value = float(test.value)
+    except ValueError:
+        value = points
+    if 0 <= value < points:
+        return _Judgement("failed", "The test gave part of the points.", partial=value)
+    if value > points:
+        return _Judgement("failed", "The test gave more points than it is worth.")
+    return _Judgement("passed")
+
+
 def all_missing(master: Master, message: str) -> list[CaseResult]:
     return [_result(master, cell, _Judgement("missing", message)) for cell in master.graded_cells]
 
@@ -42,7 +57,6 @@ class Scorer:
     cells: list[NotebookNode]
     plan: Plan
     run: Run
-    timeout: float
 
     def results(self) -> list[CaseResult]:
         return [_result(self.master, c, self._judge(c)) for c in self.master.graded_cells]
@@ -55,12 +69,12 @@ class Scorer:
             return _Judgement("manual", "This is graded by hand.")
         test = self.run.outcomes[self.run.tests[name]]
         if name in self.master.cases:
-            return self._judge_case(name, self.master.cases[name], test)
+            return self._judge_case(cell, self.master.cases[name], test)
         return self._judge_test(cell, test)
 
-    def _judge_case(self, name: str, case: CaseCells, test: Outcome) -> _Judgement:
-        if has_passed(self.master, name, test):
-            return _Judgement("passed")
+    def _judge_case(self, cell: NotebookNode, case: CaseCells, test: Outcome) -> _Judgement:
+        if has_passed(self.master, str(grade_id(cell)), test):
+            return _credit(cell, test)
         answers = case.answer_cells(self.cells)
         if answers and all(same_text(cell.source, case.starter) for cell in answers):
             return _Judgement("unattempted", _UNTOUCHED)
@@ -70,23 +84,16 @@ class Scorer:
         if not answers and not verdict and test.error != TAMPERED:
             return _Judgement("missing", f"No cell defines `{'`, `'.join(case.names)}`.")
         lines = [f"The answer cell raised {o.error}" for o in ran if o.status == "error"]
-        lines.append(str(verdict.get("message") or test.error or "The check gave no verdict."))
+        error = self._error(cell, test)
+        if verdict.get("passed") and error and grade_id(cell) in self.master.extended:
+            error = f"The check passed, but a test that your instructor added raised {error}"
+        lines.append(str(verdict.get("message") or error or "The check gave no verdict."))
         mistake = str(verdict["mistake"])[:100] if "mistake" in verdict else None
         return _Judgement("failed", "\n".join(lines), mistake)
 
     def _judge_test(self, cell: NotebookNode, test: Outcome) -> _Judgement:
-        """As in nbgrader, a test that ends in a number gives that many points."""
         if test.status == "ok":
-            points = cell.metadata.nbgrader.points
-            try:
-                value = float(test.value)
-            except ValueError:
-                value = points
-            if 0 <= value < points:
-                return _Judgement("failed", "The test gave part of the points.", partial=value)
-            if value > points:
-                return _Judgement("failed", "The test gave more points than it is worth.")
-            return _Judgement("passed")
+            return _credit(cell, test)
         originals = self.master.notebook.cells
         before = originals[: next(i for i, other in enumerate(originals) if other is cell)]
         answer = next((c for c in reversed(before) if marked_as(c, "solution")), None)
@@ -96,10 +103,13 @@ class Scorer:
             return fatal
         if test.error == TAMPERED:
             return _Judgement("failed", TAMPERED)
-        # The words of an error may give a hidden test away.
-        is_hidden = grade_id(cell) in self.master.hidden
         kind = test.error.partition(":")[0]
-        return _Judgement("failed", f"The test raised {kind if is_hidden else test.error}", kind)
+        return _Judgement("failed", f"The test raised {self._error(cell, test)}", kind)
+
+    def _error(self, cell: NotebookNode, test: Outcome) -> str:
+        """The words of an error may give a hidden test away."""
+        is_hidden = grade_id(cell) in self.master.hidden
+        return test.error.partition(":")[0] if is_hidden else test.error
 
     def _copies(self, original: NotebookNode | None) -> list[NotebookNode]:
         return [self.cells[i] for i, copied in self.plan.copies.items() if copied is original]
@@ -119,8 +129,9 @@ class Scorer:
     def _fatal(self, answers: list[Outcome], test: Outcome) -> _Judgement | None:
         for who, outcome in [*(("The answer cell", o) for o in answers), ("The check", test)]:
             if outcome.status == "timeout":
-                stopped = f"{who} was stopped after {self.timeout:g} s. Is a loop endless?"
-                return _Judgement("timeout", stopped)
+                seconds = round(outcome.timeout, 1)
+                stopped = f"{who} was stopped after {seconds:g} s. Is a loop endless?"
+                return _Judgement("timeout", stopped if seconds else _NO_TIME)
             if outcome.status == "crashed":
                 how = outcome.error or "ended the kernel: it exited, crashed or was killed"
                 return _Judgement("crashed", f"{who} {how}.")
