@@ -2,11 +2,13 @@ import io
 import json
 import os
 import shutil
+import signal
 import site
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -23,6 +25,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs
 
 HIDDEN = "assert bonus == 271828, 'it should be 271828'"
 NOBODY = 65534
+DATA = Path(tempfile.gettempdir(), f"clinic-data-{os.getpid()}", "bonus.txt")
 
 
 def marked(made, grade_id, **flags):
@@ -46,6 +49,7 @@ def python_for_anyone():
 
 def script(root, path, **env):
     env = {**os.environ, "AUTOGRADER_ROOT": str(root), "PIP_NO_INDEX": "1", **env}
+    env.pop("PYTHONPATH", None)  # it would come before the zip's own package
     done = subprocess.run([root / path], cwd=root, env=env, capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
 
@@ -64,8 +68,14 @@ def archive(tmp_path_factory):
         ]
         nbformat.write(notebook, source)
         assert main(["class", "points", START, FIRST, "5"]) == 0
+        DATA.parent.mkdir()
+        DATA.write_bytes(b"271828")
+        with open("nbgrader_config.py", "a", encoding="utf-8") as config:
+            config.write(f"\nc.TorchClinic.readable = [{str(DATA.parent)!r}]\n")
         assert main(["class", "gradescope", "00", "-o", "autograder.zip"]) == 0
-    return folder / "autograder.zip"
+        shutil.rmtree(DATA.parent)  # Gradescope's machine lacks it
+    yield folder / "autograder.zip"
+    shutil.rmtree(DATA.parent, ignore_errors=True)
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +150,7 @@ def test_the_zips_own_package_grades_with_the_instructors_points(root):
     cell(notebook, SECOND).source += "\nimport torchclinic"
     names = cell(notebook, f"check-{SECOND}").source.partition(", ")[2].rstrip(")\n")
     where = f"def {names}(*_): raise ValueError('<b>\\0' + torchclinic.__file__)"
-    cell(notebook, SECOND).source += f"\n{where}\nbonus = 271828"
+    cell(notebook, SECOND).source += f"\n{where}\nbonus = int(open({str(DATA)!r}).read())"
     result, tests, _ = submit(root, notebook)
     assert {id: (t["score"], t["max_score"], t["status"]) for id, t in tests.items()} == {
         FIRST: (5, 5, "passed"),
@@ -195,6 +205,37 @@ for path, mode in {[*paths, ("own.txt", "w")]}:
         pytest.skip("nothing confines a notebook here")
     assert "opened ['own.txt']" in tests[SECOND]["output"]
     assert tests["bonus"]["status"] == "failed" and "271828" not in json.dumps(result)
+
+
+def test_endless_loops_lose_only_their_cases_within_the_time_limit(root):
+    notebook = solved()
+    for case, name in [(FIRST, "to_fractions"), (SECOND, "is_recent")]:
+        cell(notebook, case).source = f"import time\ndef {name}(x):\n    while True: time.sleep(1)"
+    path = root / "source" / "assignment.json"
+    stored = path.read_bytes()
+    try:  # less than the limit of one cell
+        path.write_text(json.dumps({**json.loads(stored), "minutes": 0.9}), "utf-8")
+        _, tests, _ = submit(root, notebook)
+    finally:
+        path.write_bytes(stored)
+    statuses = [tests[case]["extra_data"]["status"] for case in (FIRST, SECOND, THIRD)]
+    assert statuses == ["timeout", "timeout", "passed"]
+
+
+def test_a_killed_grader_leaves_the_points_won_so_far(root):
+    cell(notebook := solved(), SECOND).source = "import time\ntime.sleep(600)"
+    shutil.rmtree(root / "submission", ignore_errors=True)
+    (root / "submission").mkdir()
+    save(notebook, root / "submission" / "x.ipynb")
+    (path := root / "results" / "results.json").unlink(missing_ok=True)
+    env = {**os.environ, "AUTOGRADER_ROOT": str(root)}
+    with subprocess.Popen([root / "run_autograder"], env=env, start_new_session=True) as run:
+        while run.poll() is None and not (path.exists() and b'"tests"' in path.read_bytes()):
+            time.sleep(0.05)
+        os.killpg(run.pid, signal.SIGKILL)
+    result = json.loads(path.read_bytes())
+    assert [test["score"] for test in result["tests"]] == [5, 0, 0, 0]
+    assert result["score"] == 5 and "not a mark" in result["output"]
 
 
 def test_bad_arguments_are_named(archive, monkeypatch, capsys):

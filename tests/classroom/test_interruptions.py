@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -15,8 +16,9 @@ from nbgrader.api import Gradebook
 
 from tests.classes import START, grade, hand_in, new_class
 from tests.notebooks import FIRST, add_after, blank, solved
-from torchclinic.classroom import batch
+from torchclinic.classroom import batch, readable, workers
 from torchclinic.cli import main
+from torchclinic.grading.options import Settings
 
 STUDENTS = [f"s{number}" for number in range(8)]
 COMMAND = [sys.executable, "-m", "torchclinic", "class", "grade", "--json"]
@@ -127,3 +129,43 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
                 process.wait()
     assert run.returncode == 0
     assert_all_marked()
+
+
+@pytest.mark.parametrize(("theirs", "grader"), [(None, 0), (b"ours", 0), (b"other", "here")])
+def test_readable_data_reaches_a_worker_and_replaces_nothing(theirs, grader, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    (path := tmp_path / "data" / "a.txt").parent.mkdir()
+    path.write_bytes(b"ours")
+    settings = Settings(readable=(str(path.parent),))
+    content, digest = readable.readable_content(settings), readable.readable_digest(settings)
+
+    def digest_then_become_the_workers_disk(settings):
+        monkeypatch.setattr(workers, "readable_digest", readable.readable_digest)
+        path.write_bytes(theirs) if theirs else shutil.rmtree(path.parent)
+        return digest
+
+    monkeypatch.setattr(workers, "readable_digest", digest_then_become_the_workers_disk)
+    monkeypatch.setattr(workers, "readable_content", lambda settings: content)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp://"}
+    with (
+        LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        workers.cluster(cluster.scheduler_address, None, settings) as (executor, _),
+    ):
+        assert executor.submit(worker_name).result() == grader
+    assert path.read_bytes() == (theirs or b"ours")
+
+
+def worker_name():
+    from distributed import get_worker
+
+    with suppress(ValueError):
+        return get_worker().name
+    return "here"
+
+
+def test_readable_data_that_is_missing_gives_no_marks(capsys):
+    with open("nbgrader_config.py", "a", encoding="utf-8") as config:
+        config.write("\nc.TorchClinic.readable = ['data']\n")
+    report = grade(capsys, status=2)
+    assert report["graded"] == 0 and "does not exist" in report["errors"][0]

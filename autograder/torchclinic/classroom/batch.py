@@ -144,7 +144,7 @@ def _results(
     if not jobs:
         return
     if options.scheduler:
-        pool = workers.cluster(options.scheduler, options.jobs)
+        pool = workers.cluster(options.scheduler, options.jobs, settings)
     else:
         pool, rules = workers.local(options.jobs), jobs[0].assignment.rules(settings)
         launcher_for(rules).warm(rules.preload)

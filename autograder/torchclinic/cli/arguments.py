@@ -78,7 +78,9 @@ def parser() -> argparse.ArgumentParser:
     check = command("check", "grade notebooks, or folders of them")
     check.add_argument("paths", nargs="+", type=Path, metavar="PATH")
     check.add_argument(
-        "--every-cell", action="store_true", help="run the lesson's unedited cells too"
+        "--every-cell",
+        action="store_true",
+        help="run the lesson's cells even where they are not needed",
     )
     _limits(check)
 
@@ -159,5 +161,8 @@ def _class_commands(top: argparse.ArgumentParser) -> None:
     export.add_argument("--column", metavar="NAME", help="the sheet's column to fill")
 
     gradescope = command("gradescope", "build a Gradescope autograder", "one")
+    gradescope.add_argument(
+        "--minutes", type=_count, default=10, help="the time limit set in Gradescope (default: 10)"
+    )
     for writer in (export, gradescope):
         writer.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")

@@ -2,12 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from torchclinic.authoring.cells import grade_id, marked_as
 from torchclinic.grading.grade import Graded
+from torchclinic.grading.results import CaseResult
+from torchclinic.grading.score import all_missing
 from torchclinic.grading.submission import Assignment
 
+_STOPPED = (
+    "The autograder stopped before it finished, so this score is not a mark and may be too low. "
+    "Tell your instructor: it may need more time or memory."
+)
 _PLAIN = {"output_format": "text", "test_output_format": "text", "test_name_format": "text"}
 
 
@@ -42,6 +49,17 @@ def results(assignment: Assignment, graded: Mapping[str, Graded]) -> dict[str, A
     output = "\n".join([f"You solved {passed} of {len(tests)}.", *notes])
     score = round(sum(test["score"] for test in tests), 6)
     return {**_PLAIN, "score": score, "output": _storable(output), "tests": tests}
+
+
+def so_far(assignment: Assignment, heard: Mapping[str, list[CaseResult]]) -> dict[str, Any]:
+    """What stands if the grader is killed: the tests that had passed keep their points."""
+    unrun = "The autograder stopped before this test."
+    graded = {}
+    for master in assignment.masters:
+        cases = heard.get(master.name) or all_missing(master, unrun)
+        cases = [replace(c, message=unrun) if c.status == "manual" else c for c in cases]
+        graded[master.name] = Graded([_STOPPED], cases, {})
+    return results(assignment, graded)
 
 
 def failure() -> dict[str, Any]:

@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
     points = automatic_points(assignment)
     if not points:
         raise ClinicError(f"{name} has no test cell, so there is nothing for an autograder to do.")
-    content = bundle(assignment, settings.timeout)
+    content = bundle(assignment, settings, arguments.minutes)
     try:
         write_atomically(arguments.output, content)
     except OSError as error:
@@ -34,8 +34,6 @@ def run(arguments: Namespace) -> int:
     ]
     if by_hand := sum(len(master.graded_cells) for master in assignment.masters) - len(points):
         lines.append(f"Cells that you grade by hand ({by_hand}) need questions of their own there.")
-    if settings.readable:
-        lines.append(f"Left out, as they are not in its source: {', '.join(settings.readable)}")
     for line in lines:
         console().print(plain(line), soft_wrap=True)
     return 0
