@@ -10,6 +10,8 @@ from textwrap import dedent
 import pytest
 import torch
 
+from torchclinic import course
+
 PREAMBLE = """
 import torch, torch.distributed as dist, torch.nn.functional as F
 from torch import nn
@@ -24,18 +26,22 @@ def program():
     if not torch.cuda.is_available():
         pytest.fail("--gpu needs CUDA, and torch finds none")
 
+    paths = os.pathsep.join([str(course.ROOT), *sys.path])
+    env = {**os.environ, "TORCHCLINIC_DEVICE": "auto", "PYTHONPATH": paths}
+
     def run(code, *launcher, may_fail=False, **variables):
         Path("program.py").write_text(PREAMBLE + dedent(code), encoding="utf-8")
         done = subprocess.run(
             [sys.executable, *launcher, "program.py"],
-            env={**os.environ, "TORCHCLINIC_DEVICE": "auto", **variables},
+            env=env | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
             timeout=200,
         )
-        assert may_fail or done.returncode == 0, done.stdout[-3000:]
+        print(done.stdout)
+        assert may_fail or done.returncode == 0, done.stdout[-500:]
         return done.stdout
 
     return run

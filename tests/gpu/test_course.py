@@ -1,12 +1,8 @@
 """The course's own tools beside a real GPU."""
 
 import json
-import os
-import sys
 
 import pytest
-
-from torchclinic import course
 
 pytestmark = pytest.mark.gpu
 
@@ -48,5 +44,4 @@ def test_checks_pass_after_a_failed_kernel(program):
                 assert verdict.passed, (case, verdict.error)
                 print(verdict.note)
     """
-    paths = os.pathsep.join([str(course.ROOT), *sys.path])
-    assert "Restart the kernel" in program(code, PYTHONPATH=paths)
+    assert "Restart the kernel" in program(code)
