@@ -11,6 +11,16 @@ BAD_TOKEN = """
     vectors.sum().item()
 """
 CLAIMS = {
+    "04: a batch of your own class is pinned only if it says how": """
+        class Batch:
+            def __init__(self, samples):
+                self.x = torch.tensor(samples)
+        def first():
+            return next(iter(torch.utils.data.DataLoader([1], collate_fn=Batch, pin_memory=True)))
+        assert not first().x.is_pinned()
+        Batch.pin_memory = lambda self: setattr(self, "x", self.x.pin_memory()) or self
+        assert first().x.is_pinned()
+    """,
     "05: sums vary, whatever cudnn.deterministic says, until all algorithms are deterministic": """
         x, at = torch.randn(10**6, device="cuda"), ones(10**6).long()
         def sums():
@@ -83,6 +93,17 @@ CLAIMS = {
         assert not torch.equal(first, torch.rand_like(first))
         torch.cuda.set_rng_state(on_gpu)
         assert torch.equal(first, torch.rand_like(first))
+    """,
+    "12: with deterministic algorithms, a seeded run gives the same bits": """
+        from torchclinic.lessons.models import make_cnn
+        def weights():
+            torch.manual_seed(0)
+            optimizer = torch.optim.Adam((model := make_cnn().cuda()).parameters())
+            for x in torch.randn(20, 64, 1, 28, 28, device="cuda"):
+                optimizer.zero_grad(), model(x).square().mean().backward(), optimizer.step()
+            return nn.utils.parameters_to_vector(model.parameters())
+        torch.use_deterministic_algorithms(True)
+        assert torch.equal(weights(), weights())
     """,
 }
 
