@@ -8,7 +8,7 @@ dependencies:
   - pytorch>=2.10
   - torchvision>=0.25
   - cloudpickle>=3
-  - filelock>=3.12
+  - filelock>=3.15.4
   - ipykernel>=6.29
   - jinja2>=3.1
   - jupyterlab>=4.2
@@ -26,6 +26,7 @@ dependencies:
   - python-dateutil>=2.8
   - rich>=13
   - safetensors>=0.4
+  - sqlalchemy>=1.4
   - pip
   - pip:
       - --editable .

@@ -28,3 +28,11 @@ def write_json(path: Path, value: Any) -> None:
     text = json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
     # Half a surrogate pair cannot be encoded; its backslash form is the JSON escape for it.
     write_atomically(path, text.encode("utf-8", "backslashreplace"))
+
+
+def mirror(source: Path, target: Path) -> None:
+    """Copy a plain file, or remove the copy if there is none. A link could lead to anything."""
+    if source.is_file() and not source.is_symlink():
+        write_atomically(target, source.read_bytes())
+    else:
+        target.unlink(missing_ok=True)

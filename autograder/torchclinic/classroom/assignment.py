@@ -34,6 +34,13 @@ def load(folder: ClassFolder, name: str) -> Assignment:
     return Assignment(name, folder.seed(name), masters, _support_files(folder, name, masters))
 
 
+def is_python(folder: ClassFolder, name: str) -> bool:
+    try:
+        return bool(load(folder, name))
+    except NotPython:
+        return False
+
+
 def _master(release: Path, stored: Notebook) -> Master:
     notebook = read_notebook(release / f"{stored.name}.ipynb")
     language = notebook.metadata.get("kernelspec", {}).get("language", "python")

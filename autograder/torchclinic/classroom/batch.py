@@ -11,9 +11,16 @@ from nbgrader.api import Gradebook
 
 from torchclinic.classroom import workers
 from torchclinic.classroom.folder import ClassFolder
-from torchclinic.classroom.ledger import Ledger, basis_of, differences, has_more_room, shared_basis
+from torchclinic.classroom.ledger import (
+    Ledger,
+    basis_of,
+    differences,
+    has_more_room,
+    new_entry,
+    shared_basis,
+)
 from torchclinic.classroom.options import Options, Report, class_settings
-from torchclinic.classroom.recording import record, save_notebooks
+from torchclinic.classroom.recording import record, replace_result
 from torchclinic.execution.launching import launcher_for
 from torchclinic.grading.options import Settings
 from torchclinic.grading.submission import Assignment, read_files
@@ -34,7 +41,7 @@ def grade_class(
     options: Options,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Report:
-    """Each result is stored as it arrives. The report's changes stay due until `acknowledge`."""
+    """Each result is stored as it arrives."""
     report, settings = Report(), settings_for(folder, options)
     with folder.gradebook() as gradebook, ExitStack() as stack:
         jobs = [
@@ -50,27 +57,15 @@ def grade_class(
             except Exception as error:
                 if getattr(error, "errno", None) == errno.ENOSPC:
                     raise
-                report.errors.append(f"{name}, {job.student}: {error or type(error).__name__}")
+                cause = str(error) or type(error).__name__
+                report.errors.append(f"{name}, {job.student}: {cause}")
                 continue
-            save_notebooks(folder, name, job.student, graded)
-            entry = Ledger(folder, name).enter(job.student, graded, job.basis, settings, job.why)
-            _record(folder, gradebook, name, job.student, entry)
+            entry = new_entry(job.assignment, graded, job.basis, settings, job.why)
+            replace_result(folder, gradebook, name, job.student, graded, entry)
             report.graded += 1
             if warning and warning not in report.warnings:
                 report.warnings.append(warning)
-    for assignment in assignments:
-        for student in _students(folder, assignment.name, options):
-            report.changes += (Ledger(folder, assignment.name).read(student) or {}).get(
-                "changes", []
-            )
     return report
-
-
-def acknowledge(folder: ClassFolder, report: Report) -> None:
-    """The instructor has been shown these changes."""
-    for assignment, student in {(c["assignment"], c["student"]) for c in report.changes}:
-        ledger = Ledger(folder, assignment)
-        ledger.write(student, {**(ledger.read(student) or {}), "changes": []})
 
 
 def settings_for(folder: ClassFolder, options: Options) -> Settings:
@@ -122,15 +117,7 @@ def _due(
             )
             yield _Job(assignment, student, basis, " and ".join(reasons) or again)
         else:
-            _record(folder, gradebook, name, student, entry)
-
-
-def _record(
-    folder: ClassFolder, gradebook: Gradebook, name: str, student: str, entry: dict[str, Any]
-) -> None:
-    record(folder, gradebook, name, student, entry)
-    if not entry["is_recorded"]:
-        Ledger(folder, name).write(student, {**entry, "is_recorded": True})
+            record(folder, gradebook, name, student, entry)
 
 
 def _results(

@@ -12,6 +12,7 @@ from torchclinic import course
 from torchclinic.authoring.render import render
 from torchclinic.authoring.source import read_source
 from torchclinic.classroom.folder import CONFIG, FORMAT, ClassFolder
+from torchclinic.classroom.outputs import expect_free
 from torchclinic.classroom.release import keep_released
 from torchclinic.errors import ClinicError
 from torchclinic.files import write_atomically, write_json
@@ -42,6 +43,7 @@ def create(root: Path, chapters: Sequence[course.Chapter]) -> Iterator[str]:
         raise ClinicError(f"{root} is a file. Name a folder for the class.")
     if (folder.state / "workspace.json").exists() or folder.root == course.ROOT:
         raise ClinicError(f"{root} holds the course or a learner's workspace. Name a new folder.")
+    expect_free(folder.root)
     folder.state.mkdir(parents=True, exist_ok=True, mode=0o700)
     with folder.lock():
         write_atomically(folder.state / ".gitignore", b"*\n")

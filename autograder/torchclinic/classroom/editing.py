@@ -9,6 +9,7 @@ from torchclinic.authoring.cells import check_id, example_id, grade_id, marked_a
 from torchclinic.authoring.reading import read_notebook
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.release import keep_released
+from torchclinic.classroom.settling import settle
 from torchclinic.errors import ClinicError, suggestion
 from torchclinic.files import write_atomically, write_json
 
@@ -64,3 +65,4 @@ def _edit(
             for path, content in before.items():
                 write_atomically(path, content)
             raise
+        settle(folder, name)

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from torchclinic import course
+from torchclinic.classroom.backups import Backups
 from torchclinic.errors import ClinicError, suggestion
 
 if TYPE_CHECKING:
@@ -42,19 +43,30 @@ def read_stored(path: Path) -> dict[str, Any] | None:
     return stored
 
 
+def read_or_refuse(path: Path) -> dict[str, Any]:
+    """For a file that cannot be made again, so that damage must not pass for absence."""
+    if (stored := read_stored(path)) is None and path.exists():
+        raise ClinicError(f"{path} is damaged. Restore it, or delete it to go on without it.")
+    return stored or {}
+
+
 class ClassFolder:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.state = self.root / ".torchclinic"
         self.marker = self.state / "class.json"
+        self._backups: Backups | None = None  # set when the gradebook is first opened
+
+    @classmethod
+    def around(cls, path: Path) -> "ClassFolder | None":
+        """The class folder that a path is in."""
+        return next((f for f in map(cls, (path, *path.parents)) if f.marker.exists()), None)
 
     @classmethod
     def find(cls) -> "ClassFolder":
-        """The class folder that the current folder is in."""
-        for root in (Path.cwd(), *Path.cwd().parents):
-            if (folder := cls(root)).marker.exists():
-                read_stored(folder.marker)
-                return folder
+        if folder := cls.around(Path.cwd()):
+            read_stored(folder.marker)
+            return folder
         raise ClinicError(
             "This is not a class folder. Change into one, or make one with "
             "`torchclinic class init DIR`."
@@ -81,6 +93,8 @@ class ClassFolder:
             lock.acquire()
         try:
             yield
+            if self._backups and lock.lock_counter == 1:
+                self._backups.take()
         finally:
             lock.release()
 
@@ -106,6 +120,15 @@ class ClassFolder:
         name = getattr(self.coursedir, f"{step}_directory")
         return Path(self.coursedir.format_path(name, student, assignment))
 
+    @property
+    def database(self) -> Path | None:
+        """The gradebook's file, unless a server has it."""
+        from sqlalchemy.engine import make_url
+
+        url = make_url(self.coursedir.db_url)
+        is_file = url.get_backend_name() == "sqlite" and url.database
+        return self.root / str(url.database) if is_file else None
+
     @contextmanager
     def gradebook(self) -> Iterator["Gradebook"]:
         from nbgrader.api import Gradebook, InvalidEntry
@@ -117,6 +140,11 @@ class ClassFolder:
             os.environ["PATH"] = f"{scripts}{os.pathsep}{path}"
         if not (log := logging.getLogger("tornado.application")).handlers:
             log.addHandler(logging.NullHandler())  # nbgrader prints a traceback before it raises
+        if self._backups is None and (database := self.database):
+            backups = Backups(database, self.state)
+            backups.expect_sound()
+            backups.take()
+            self._backups = backups
         try:
             with Gradebook(self.coursedir.db_url, self.coursedir.course_id) as gradebook:
                 yield gradebook
@@ -142,9 +170,9 @@ class ClassFolder:
         advice = suggestion(text, names) or f" It has: {', '.join(names)}."
         raise ClinicError(f"This class has no assignment {text!r}.{advice}")
 
-    def students(self, assignment: str) -> list[str]:
-        """The ids of those who have a folder for the assignment in `submitted/`."""
-        return self._names(self.path("submitted", assignment, "\0"))
+    def students(self, assignment: str, step: str = "submitted") -> list[str]:
+        """The ids of those who have a folder for the assignment."""
+        return self._names(self.path(step, assignment, "\0"))
 
     @staticmethod
     def _names(pattern: Path) -> list[str]:

@@ -4,11 +4,13 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from torchclinic.authoring.cells import grade_id
-from torchclinic.classroom.assignment import NotPython, load
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
+from torchclinic.classroom.manual import digests_of_work
+from torchclinic.classroom.times import in_utc
 from torchclinic.files import write_json
 from torchclinic.grading.fingerprint import fingerprint
 from torchclinic.grading.grade import Graded
@@ -57,71 +59,52 @@ def has_more_room(entry: Entry, settings: Settings) -> bool:
     return is_raised and any(result["met_a_limit"] for result in entry["notebooks"].values())
 
 
+def new_entry(
+    assignment: Assignment,
+    graded: dict[str, Graded],
+    basis: dict[str, str],
+    settings: Settings,
+    why: str,
+) -> Entry:
+    notebooks = {}
+    for master in assignment.masters:
+        result = graded[master.name]
+        work = digests_of_work(master, result)
+        notebooks[master.name] = {
+            "notes": result.notes,
+            "cases": [{**asdict(case), "work": work[case.grade_id]} for case in result.cases],
+            "untouched": result.untouched,
+            "met_a_limit": result.met_a_limit,
+        }
+    return {
+        "format": FORMAT,
+        "basis": basis,
+        "why": why,
+        "first_seen": str(in_utc(datetime.now())),  # the work was handed in no later
+        "timeout": settings.timeout,
+        "memory": settings.memory,
+        "is_recorded": False,
+        "notebooks": notebooks,
+    }
+
+
 class Ledger:
     def __init__(self, folder: ClassFolder, assignment: str) -> None:
-        self._folder, self._assignment = folder.state / "results" / assignment, assignment
+        self._folder, self._assignment = folder, assignment
+        self._results = folder.state / "results" / assignment
 
     def read(self, student: str) -> Entry | None:
-        return read_stored(self._folder / f"{student}.json")
+        return read_stored(self._results / f"{student}.json")
 
     def write(self, student: str, entry: Entry) -> None:
-        write_json(self._folder / f"{student}.json", entry)
+        write_json(self._results / f"{student}.json", entry)
 
-    def enter(
-        self,
-        student: str,
-        graded: dict[str, Graded],
-        basis: dict[str, str],
-        settings: Settings,
-        why: str,
-    ) -> Entry:
-        """A changed mark stays in the entry's `changes` until a run has shown it."""
-        old = self.read(student)
-        entry: Entry = {
-            "format": FORMAT,
-            "basis": basis,
-            "timeout": settings.timeout,
-            "memory": settings.memory,
-            "is_recorded": False,
-            "notebooks": {
-                name: {
-                    "notes": result.notes,
-                    "cases": [asdict(case) for case in result.cases],
-                    "untouched": result.untouched,
-                    "met_a_limit": result.met_a_limit,
-                }
-                for name, result in graded.items()
-            },
-            "changes": old["changes"] if old else [],
-        }
-        before, after = _scores(old or entry), _scores(entry)
-        for case in dict.fromkeys([*before, *after]):
-            if before.get(case, 0) != after.get(case, 0):
-                who = {"student": student, "assignment": self._assignment, "case": case[1]}
-                scores = {"before": before.get(case), "after": after.get(case)}
-                entry["changes"].append({**who, **scores, "why": why})
-        self.write(student, entry)
-        return entry
-
-
-def _scores(entry: Entry) -> dict[tuple[str, str], float]:
-    results = entry["notebooks"].items()
-    return {(name, case["id"]): case["score"] for name, each in results for case in each["cases"]}
-
-
-def ungraded(folder: ClassFolder, assignment: str) -> list[str]:
-    """The students whose submission, as it is now, has no result that is up to date."""
-    students = folder.students(assignment)
-    try:
-        shared = shared_basis(load(folder, assignment)) if students else {}
-    except NotPython:
-        return students
-    ledger = Ledger(folder, assignment)
-
-    def is_current(student: str) -> bool:
-        if not (entry := ledger.read(student)) or not entry["is_recorded"]:
-            return False
-        files = read_files(folder.path("submitted", assignment, student))
-        return not differences(entry, basis_of(shared, files))
-
-    return [student for student in students if not is_current(student)]
+    def current(self, student: str, shared: dict[str, str]) -> Entry | None:
+        """The result, if it is that of the submission and the assignment as they are now."""
+        if not (entry := self.read(student)) or not entry["is_recorded"]:
+            return None
+        try:
+            files = read_files(self._folder.path("submitted", self._assignment, student))
+        except OSError:  # grading says why
+            return None
+        return None if differences(entry, basis_of(shared, files)) else entry

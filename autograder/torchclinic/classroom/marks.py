@@ -1,12 +1,23 @@
-"""What each student has scored: the gradebook's numbers, with our diagnoses beside them."""
+"""Each submission's final mark, worked out when it is asked for. All that is shown is from here."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
-from nbgrader.api import MissingEntry, SubmittedAssignment
+from nbgrader.api import Gradebook, SubmittedAssignment
 
+from torchclinic.classroom.assignment import NotPython, load
 from torchclinic.classroom.folder import ClassFolder
-from torchclinic.classroom.ledger import Ledger
+from torchclinic.classroom.lateness import Lateness, LateRules
+from torchclinic.classroom.ledger import Entry, Ledger, shared_basis
+from torchclinic.classroom.lms.names import gradebook_name
+from torchclinic.classroom.lms.receipts import Receipt, Receipts
+from torchclinic.classroom.manual import Shelf, answer_cells
+from torchclinic.classroom.options import group_holds
+from torchclinic.grading.master import Master
+
+FINAL, UNGRADED, MANUAL, UNTIMED = "graded", "not graded", "needs manual grade", "needs a time"
+_NOT_GRADED = "not graded since the last change. Run `torchclinic class grade`"
 
 
 @dataclass(frozen=True)
@@ -22,80 +33,155 @@ class CaseMark:
     message: str  # the diagnosis: plain text, with a student's words in it and no hidden test
     mistake: str | None  # the code of the diagnosis
     comment: str  # written in the Formgrader
-    needs_manual_grade: bool  # it has neither an automatic nor a manual score
+    needs_manual_grade: bool  # it has no score yet, or had one by hand for other work
 
 
 @dataclass(frozen=True)
 class Mark:
     student: str  # the id: the name of their folder in `submitted/`
-    name: str  # as the gradebook has it; may be empty
+    name: str  # may be empty
     assignment: str
-    score: float  # the cases' sum less `late_penalty`, as `nbgrader export` gives it
-    max_score: float
-    late_penalty: float
-    seconds_late: float  # by the gradebook's due date and the submission's timestamp
-    notes: list[str]
-    cases: list[CaseMark]
+    status: str
+    held: str  # why it is not final, and what to do; empty if it is final
+    receipt: Receipt = field(default_factory=Receipt)
+    lateness: Lateness = Lateness()
+    max_score: float = 0
+    notes: list[str] = field(default_factory=list)
+    cases: list[CaseMark] = field(default_factory=list)
+
+    @property
+    def earned(self) -> float:
+        return tidy(sum(case.score for case in self.cases))
+
+    @property
+    def so_far(self) -> float | None:
+        """The mark, counting what awaits a manual grade as it stands."""
+        if self.status == UNGRADED or self.lateness.penalty is None:
+            return None
+        return tidy(max(0, self.earned - self.lateness.penalty))
+
+    @property
+    def final(self) -> float | None:
+        return None if self.held else self.so_far
+
+    @property
+    def label(self) -> str:
+        return f"{self.student} ({self.name})" if self.name else self.student
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        plain = "student", "name", "assignment", "status", "max_score", "notes"
+        return {
+            **{name: getattr(self, name) for name in plain},
+            "score": self.so_far,
+            "held": self.held or None,
+            "late": self.lateness.is_late,
+            "seconds_late": tidy(self.lateness.seconds),
+            "late_penalty": tidy(self.lateness.penalty),
+            "cases": [asdict(case) for case in self.cases],
+        }
 
 
-def marks(folder: ClassFolder, assignment: str) -> list[Mark]:
-    """A mark for each graded submission, in order of student id."""
-    ledger = Ledger(folder, assignment)
-    found = []
-    with folder.gradebook() as gradebook:
-        for student in folder.students(assignment):
-            try:
-                submission = gradebook.find_submission(assignment, student)
-            except MissingEntry:
-                continue
-            if (entry := ledger.read(student)) and entry["is_recorded"]:
-                found.append(_mark(submission, entry))
-    return found
-
-
-def _number(value: float | None) -> float:
+def tidy(value: float | None) -> float:
     value = round(value or 0, 6)
     return int(value) if value == int(value) else value
 
 
-def _mark(submission: SubmittedAssignment, entry: dict[str, Any]) -> Mark:
-    cases = []
-    notebooks = {notebook.name: notebook for notebook in submission.notebooks}
-    for name, result in entry["notebooks"].items():
-        if name not in notebooks:
-            continue
-        grades = {grade.name: grade for grade in notebooks[name].grades}
-        comments = {c.name: c.manual_comment for c in notebooks[name].comments}
-        for case in result["cases"]:
-            grade = grades.get(case["grade_id"])
-            if grade is None:  # dropped since it was graded
-                continue
+def figure(value: float) -> str:
+    return f"{value:.6f}".rstrip("0").rstrip(".")
+
+
+def holds(marks: list[Mark]) -> list[str]:
+    return group_holds([mark.as_json() for mark in marks])
+
+
+def final_marks(folder: ClassFolder, name: str, students: list[str]) -> list[Mark]:
+    """One for each of these students, who have handed something in."""
+    receipts = Receipts(folder, name).by_student
+    try:
+        assignment, not_graded = load(folder, name), _NOT_GRADED
+    except NotPython:
+        assignment, not_graded = None, "it is not in Python. Its marks are in `nbgrader export`"
+    shared = shared_basis(assignment) if assignment else {}
+    ledger, found = Ledger(folder, name), []
+    with folder.gradebook() as gradebook:
+        stored = gradebook.find_assignment(name)
+        rules, names = LateRules(folder, stored), _names(gradebook, receipts)
+        submissions = {submission.student_id: submission for submission in stored.submissions}
+        for student in students:
+            receipt = receipts.get(student, Receipt())
+            mark = Mark(student, names.get(student, ""), name, UNGRADED, not_graded, receipt)
+            if assignment and student in submissions and (entry := ledger.current(student, shared)):
+                shelf = Shelf(folder, name, student)
+                mark = _graded(mark, assignment.masters, submissions[student], entry, rules, shelf)
+            else:
+                mark = replace(mark, lateness=Lateness(is_late=receipt.is_late))
+            found.append(mark)
+    return found
+
+
+def _names(gradebook: Gradebook, receipts: dict[str, Receipt]) -> dict[str, str]:
+    """As the download spells them, unless the instructor has changed one in the gradebook."""
+    names = {student: receipt.name for student, receipt in receipts.items()}
+    for student in gradebook.students:
+        name = " ".join(filter(None, [student.first_name, student.last_name]))
+        if name and name != gradebook_name(names.get(student.id, "")):
+            names[student.id] = name
+    return names
+
+
+def _graded(
+    mark: Mark,
+    masters: list[Master],
+    submission: SubmittedAssignment,
+    entry: Entry,
+    rules: LateRules,
+    shelf: Shelf,
+) -> Mark:
+    rows = {notebook.name: notebook for notebook in submission.notebooks}
+    cases, scores, waiting = list[CaseMark](), list[float](), list[str]()
+    for master in masters:
+        grades = {grade.name: grade for grade in rows[master.name].grades}
+        comments = {c.name: c.manual_comment for c in rows[master.name].comments}
+        answers = dict(answer_cells(master))
+        for case in entry["notebooks"][master.name]["cases"]:
+            grade = grades[case["grade_id"]]
+            by_hand = grade.manual_score
+            awaits = by_hand is None if case["status"] == "manual" else grade.needs_manual_grade
+            if awaits:
+                waiting.append(case["id"] + _given_before(shelf.earlier(grade), by_hand))
+            score = (case["score"] if by_hand is None else by_hand) + (grade.extra_credit or 0)
+            said = [comments.pop(answer, None) for answer in answers[case["grade_id"]]]
             cases.append(
                 CaseMark(
-                    id=case["id"],
-                    notebook=name,
-                    title=case["title"],
-                    status=case["status"],
-                    score=_number(grade.score),
-                    max_score=_number(grade.cell.max_score),
-                    message=case["message"],
-                    mistake=case["mistake"],
-                    comment=comments.get(case["id"]) or "",
-                    needs_manual_grade=grade.auto_score is None and grade.manual_score is None,
+                    **{key: case[key] for key in ("id", "title", "status", "message", "mistake")},
+                    notebook=master.name,
+                    score=tidy(score),
+                    max_score=tidy(case["max_score"]),
+                    comment="\n\n".join(filter(None, said)),
+                    needs_manual_grade=awaits,
                 )
             )
-    student, penalty = submission.student, _number(submission.late_submission_penalty)
-    return Mark(
-        student=student.id,
-        name=" ".join(filter(None, [student.first_name, student.last_name])),
-        assignment=submission.assignment.name,
-        score=_number(max(0, sum(case.score for case in cases) - penalty)),
-        max_score=_number(submission.assignment.max_score),
-        late_penalty=penalty,
-        seconds_late=_number(submission.total_seconds_late),
+        scores.append(sum(case.score for case in cases if case.notebook == master.name))
+    first_seen = datetime.fromisoformat(entry["first_seen"])
+    lateness = rules.judge(submission, mark.receipt.is_late, first_seen, scores)
+    by_hand = f"waiting for a manual grade of {', '.join(waiting)}. Enter it in the Formgrader"
+    return replace(
+        mark,
+        status=MANUAL if waiting else UNTIMED if lateness.doubt else FINAL,
+        held="; ".join(filter(None, [by_hand if waiting else "", lateness.doubt])),
+        lateness=lateness,
+        max_score=tidy(sum(case.max_score for case in cases)),
         notes=[note for result in entry["notebooks"].values() for note in result["notes"]],
         cases=cases,
     )
+
+
+def _given_before(earlier: list[dict[str, Any]], by_hand: float | None) -> str:
+    if by_hand is not None:
+        return f" (your {by_hand:g} may be for earlier work; Resolve keeps it)"
+    if not earlier:
+        return ""
+    last = earlier[-1]
+    given = [f"{last['score']:g} of {last['points']:g}"] if last["score"] is not None else []
+    given += [f"{last['extra_credit']:g} extra"] if last["extra_credit"] is not None else []
+    return f" (it has changed since you gave {' and '.join(given)})"

@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from torchclinic.classroom.folder import CONFIG, FORMAT, ClassFolder, read_stored
+from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
 from torchclinic.files import write_json
 from torchclinic.grading.fingerprint import fingerprint
 
-_INPUTS = CONFIG, ".torchclinic/class.json", "source", "submitted"
-_OUTPUTS = "gradebook.db", "release", "autograded", ".torchclinic/results"
+_INPUTS = ".torchclinic/class.json", "source", "submitted"
+_STATE = tuple(f".torchclinic/{name}" for name in ("results", "imports", "late", "shown"))
+_OUTPUTS = "gradebook.db", "release", "autograded", "feedback", *_STATE
 
 
 class Memo:
@@ -18,7 +19,8 @@ class Memo:
 
     def __init__(self, folder: ClassFolder, question: object) -> None:
         self._folder, self._path = folder, folder.state / "last-report.json"
-        self._inputs = f"{question!r} {fingerprint()} {self._signature(_INPUTS)}"
+        code = sorted(path.name for path in folder.root.glob("*.py"))  # settings, and plug-ins
+        self._inputs = f"{question!r} {fingerprint()} {self._signature([*_INPUTS, *code])}"
         self._stored = read_stored(self._path) or {}
 
     @property

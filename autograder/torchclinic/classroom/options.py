@@ -27,14 +27,22 @@ def class_settings() -> Settings:
 @dataclass
 class Report:
     graded: int = 0
-    changes: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # a submission that has no result, and why
 
 
 def describe(change: dict[str, Any]) -> str:
-    before, after = (
-        "no such case" if change[key] is None else f"{change[key]:g}" for key in ("before", "after")
-    )
-    where = f"{change['assignment']}, {change['student']}, {change['case']}"
+    absent = "no such case" if change["case"] else "held"
+    before, after = (absent if change[k] is None else f"{change[k]:g}" for k in ("before", "after"))
+    where = ", ".join(filter(None, [change["assignment"], change["student"], change["case"]]))
     return f"Mark changed: {where}: {before} -> {after}, because {change['why']}."
+
+
+def group_holds(marks: list[dict[str, Any]]) -> list[str]:
+    """A sentence for each reason for which marks, given as JSON, are held."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for mark in marks:
+        if mark["held"]:
+            who = f"{mark['student']} ({mark['name']})" if mark["name"] else mark["student"]
+            groups.setdefault((mark["assignment"], mark["held"]), []).append(who)
+    return [f"{name}: held for {', '.join(who)}: {why}." for (name, why), who in groups.items()]

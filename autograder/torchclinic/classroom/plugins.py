@@ -1,5 +1,6 @@
 """Our steps inside nbgrader's own commands."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,21 @@ import nh3
 from nbconvert.exporters import NotebookExporter
 from nbconvert.filters import markdown2html_mistune
 from nbformat import NotebookNode
-from nbgrader.api import Comment, Grade, MissingEntry
+from nbgrader.api import Comment, Grade, Gradebook, MissingEntry
+from nbgrader.plugins import CsvExportPlugin
 from nbgrader.preprocessors import ClearSolutions, SaveCells
 
 from torchclinic.authoring.reading import about
-from torchclinic.classroom.assignment import NotPython, load
-from torchclinic.classroom.batch import acknowledge, grade_class
+from torchclinic.classroom.assignment import is_python, load
+from torchclinic.classroom.batch import grade_class
+from torchclinic.classroom.changes import Shown
 from torchclinic.classroom.folder import FORMAT, ClassFolder
+from torchclinic.classroom.ledger import Ledger
+from torchclinic.classroom.manual import Shelf, can_rescale, rescaled, work_of
+from torchclinic.classroom.marks import holds
 from torchclinic.classroom.options import Options, describe
+from torchclinic.classroom.outputs import write_output
+from torchclinic.classroom.settling import settle
 from torchclinic.errors import ClinicError
 from torchclinic.files import write_json
 
@@ -31,16 +39,36 @@ class RestoreStarters(ClearSolutions):
 
 
 class SaveChangedCells(SaveCells):
-    """Lets a chapter lose or gain cells after work has come in, which nbgrader refuses."""
+    """Lets a chapter lose or gain cells after work has come in, which nbgrader refuses.
+
+    When a cell's points change, its manual scores keep their share.
+    """
 
     def _create_notebook(self, nb: NotebookNode) -> None:
         try:
             notebook = self.gradebook.find_notebook(self.notebook_id, self.assignment_id)
         except MissingEntry:
             notebook = None
-        if notebook is not None and notebook.submissions and about(nb):
-            self._match_cells(notebook)
+        if notebook is not None and notebook.submissions:
+            self._change_points(notebook)
+            if about(nb):
+                self._match_cells(notebook)
         super()._create_notebook(nb)
+
+    def _change_points(self, notebook: Any) -> None:
+        folder, wanted = ClassFolder.find(), {**self.new_grade_cells, **self.new_task_cells}
+        for cell in (*notebook.grade_cells, *notebook.task_cells):
+            if cell.name not in wanted:
+                continue
+            old, new = cell.max_score, float(wanted[cell.name]["max_score"])
+            for grade in cell.grades if old != new else []:
+                if can_rescale(old, new):
+                    grade.manual_score = rescaled(grade.manual_score, old, new)
+                elif entry := Ledger(folder, self.assignment_id).read(grade.student.id):
+                    shelf = Shelf(folder, self.assignment_id, grade.student.id)
+                    shelf.set_aside(grade, work_of(entry, grade))
+            cell.max_score = new
+        self.gradebook.db.commit()
 
     def _match_cells(self, notebook: Any) -> None:
         database = self.gradebook.db
@@ -102,22 +130,47 @@ class Autograder(NotebookExporter):
     def from_filename(self, filename: str, resources: Any = None, **options: Any) -> Any:  # type: ignore[override]
         folder, ids = ClassFolder.find(), resources["nbgrader"]
         assignment, student = key = ids["assignment"], ids["student"]
+        if not is_python(folder, assignment):
+            return super().from_filename(filename, resources, **options)
         if key not in self._graded:
-            try:
-                self._grade(folder, assignment, student)
-            except NotPython:
-                return super().from_filename(filename, resources, **options)
+            self._grade(folder, assignment, student)
             self._graded.add(key)
         graded = folder.path("autograded", assignment, student) / f"{ids['notebook']}.ipynb"
         return graded.read_text(encoding="utf-8"), {**resources, "output_extension": ".ipynb"}
 
     def _grade(self, folder: ClassFolder, assignment: str, student: str) -> None:
         with folder.lock():
-            chosen = Options(jobs=1, force=True, student=student)
+            shown, chosen = Shown(folder, assignment), Options(jobs=1, force=True, student=student)
             report = grade_class(folder, [load(folder, assignment)], chosen)
             if report.errors:
                 raise ClinicError(report.errors[0])
-            for line in (*set(report.warnings) - self._said, *map(describe, report.changes)):
+            marks = settle(folder, assignment, student)
+            changes = map(describe, shown.changes(marks))
+            for line in (*set(report.warnings) - self._said, *changes, *holds(marks)):
                 self.log.warning("%s", line)
             self._said.update(report.warnings)
-            acknowledge(folder, report)
+            shown.acknowledge(marks)
+
+
+class Export(CsvExportPlugin):
+    """`nbgrader export`, with the marks as they are now, and no score where one is held."""
+
+    to: Any
+
+    def export(self, gradebook: Gradebook) -> None:
+        folder, target = ClassFolder.find(), Path(self.to or "grades.csv")
+        names = [name for name in folder.assignments() if name in (self.assignment or [name])]
+        names = [name for name in names if folder.students(name) and is_python(folder, name)]
+        marks = [mark for name in names for mark in settle(folder, name)]
+        gradebook.db.expire_all()
+        with tempfile.TemporaryDirectory() as aside:
+            self.to = str(Path(aside, target.name))
+            super().export(gradebook)
+            rows = [line.split(b",") for line in Path(self.to).read_bytes().splitlines(True)]
+        held = {(mark.assignment.encode(), mark.student.encode()) for mark in marks if mark.held}
+        for row in rows:
+            if (row[0], row[3]) in held:
+                row[-2] = b""  # from the end, since nbgrader does not quote a name's comma
+        write_output(target, b"".join(b",".join(row) for row in rows))
+        for line in holds(marks):
+            self.log.warning("%s", line)

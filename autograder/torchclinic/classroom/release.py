@@ -19,21 +19,26 @@ def keep_released(folder: ClassFolder, name: str) -> bool:
     digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in sources}
     path = folder.state / "generated" / f"{name}.json"
     known = read_stored(path)
-    if known and known["sources"] == digests and _is_released(folder, name, sources):
+    stored = _as_stored(folder, name, sources)
+    # The gradebook may be an older copy that was put back.
+    if known and stored and (known["sources"], known.get("stored", stored)) == (digests, stored):
         return False
     _generate(folder, name)
-    write_json(path, {"format": FORMAT, "sources": digests})
+    stored = _as_stored(folder, name, sources)
+    write_json(path, {"format": FORMAT, "sources": digests, "stored": stored})
     return True
 
 
-def _is_released(folder: ClassFolder, name: str, sources: list[Path]) -> bool:
+def _as_stored(folder: ClassFolder, name: str, sources: list[Path]) -> str:
+    """A digest of the gradebook's tests and points, or nothing if a notebook is not released."""
     with folder.gradebook() as gradebook:
         try:
-            names = {notebook.name for notebook in gradebook.find_assignment(name).notebooks}
+            notebooks = [gradebook.find_notebook(path.stem, name) for path in sources]
         except MissingEntry:
-            return False
-    release = folder.path("release", name)
-    return all(path.stem in names and (release / path.name).exists() for path in sources)
+            return ""
+        cells = [(n.name, n.max_score, c.checksum) for n in notebooks for c in n.source_cells]
+    is_released = all((folder.path("release", name) / path.name).exists() for path in sources)
+    return hashlib.sha256(repr(sorted(cells)).encode()).hexdigest() if is_released else ""
 
 
 def _generate(folder: ClassFolder, name: str) -> None:

@@ -2,6 +2,8 @@
 
 import argparse
 import re
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -40,6 +42,26 @@ def _points(text: str) -> float:
     if not re.fullmatch(r"\d{1,6}(\.\d+)?", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of points such as 2 or 0.5")
     return float(text)
+
+
+def _date(text: str) -> datetime:
+    """In UTC. A day with no time lasts to its end."""
+    try:
+        with suppress(ValueError):
+            text = f"{date.fromisoformat(text)}T23:59:59"
+        moment = datetime.fromisoformat(re.sub(r" (?=[+-]\d|Z$)", "", text))
+        return moment.astimezone(UTC).replace(tzinfo=None)
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a date such as 2026-03-01, 2026-03-01T17:00 or 2026-03-01T17:00+01:00"
+        ) from None
+
+
+def _penalty(text: str) -> str:
+    found = re.fullmatch(r"zero|(\d+(?:\.\d+)?)%(?:/day)?", text.lower())
+    if not found or float(found[1] or 0) > 100:
+        raise argparse.ArgumentTypeError(f"{text!r} is not zero, or a share such as 20% or 10%/day")
+    return found[0]
 
 
 def _limits(command: argparse.ArgumentParser) -> None:
@@ -139,6 +161,19 @@ def _class_commands(top: argparse.ArgumentParser) -> None:
 
     drop = command("drop", "take cases out of an assignment", "one")
     drop.add_argument("cases", nargs="+", metavar="CASE")
+
+    due = command("due", "set a due date, and what late work costs", "one")
+    extend = command("extend", "give one student a later due date", "one")
+    extend.add_argument("student", metavar="STUDENT", help="their id")
+    for dated in (due, extend):
+        dated.add_argument(
+            "date", type=_date, metavar="DATE", help="ISO 8601; local time unless it has an offset"
+        )
+    due.add_argument(
+        "--penalty",
+        type=_penalty,
+        help="zero, P%% or P%%/day, of the points possible; 0%% for none",
+    )
 
     take = command("import", "take in a Canvas or Moodle download, or a folder", "one")
     take.add_argument("path", type=Path, metavar="ZIP_OR_FOLDER")

@@ -8,11 +8,13 @@ from typing import Any
 from urllib.parse import quote
 
 from torchclinic.authoring import workspace
+from torchclinic.classroom import outputs
 from torchclinic.errors import ClinicError
 
 
 def run(arguments: Namespace) -> int:
     folder = (arguments.dir or workspace.default_folder()).resolve()
+    outputs.expect_free(folder)
     print(*workspace.update(folder), f"Your workspace is {folder}", sep="\n")
     if arguments.port:
         _expect_free(arguments.port)

@@ -24,6 +24,10 @@ def plain(text: str, style: str = "") -> Text:
     return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text), style)
 
 
+def say(text: str, *, stderr: bool = False) -> None:
+    console(stderr=stderr).print(plain(text), soft_wrap=True)
+
+
 def table(*headings: str) -> Table:
     made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in headings:

@@ -1,12 +1,14 @@
 """The two kinds of page, as self-contained HTML."""
 
+import hashlib
+import json
 import re
 from collections.abc import Sequence
 from functools import cache
 from statistics import fmean, median
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import UNGRADED, Markup, escape
 
 from torchclinic import course
 from torchclinic.classroom.feedback import diagnosis, summary
@@ -16,29 +18,37 @@ SIGNATURE = '<meta name="generator" content="Torch Clinic">'
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def stamp(mark: Mark) -> str:
+    """A page bears it, so that one which no longer tells the mark can be found."""
+    return hashlib.sha256(json.dumps(mark.as_json()).encode()).hexdigest()[:32]
+
+
 def student_page(mark: Mark, notebook: str) -> bytes:
     """The cases of one notebook, under the score for the whole assignment."""
     return _render(
         "student.html",
         mark.assignment,
         mark=mark,
+        stamp=stamp(mark),
         notebook=notebook,
         cases=[case for case in mark.cases if case.notebook == notebook],
         with_hints={case.id for chapter in course.chapters() for case in chapter.cases},
     )
 
 
-def class_page(assignment: str, marks: Sequence[Mark], ungraded: Sequence[str]) -> bytes:
-    """`marks` holds at least one mark."""
-    scores = [mark.score for mark in marks]
+def class_page(assignment: str, everyone: Sequence[Mark]) -> bytes:
+    """At least one of them is graded."""
+    marks = [mark for mark in everyone if mark.status != UNGRADED]
+    scores = [mark.final for mark in marks if mark.final is not None]
     return _render(
         "class.html",
         assignment,
         marks=marks,
-        ungraded=ungraded,
-        mean=fmean(scores),
-        median=median(scores),
-        bins=summary.histogram(marks),
+        ungraded=[mark.student for mark in everyone if mark.status == UNGRADED],
+        scores=scores,
+        mean=fmean(scores or [0]),
+        median=median(scores or [0]),
+        bins=summary.histogram(scores, marks[0].max_score),
         rates=summary.rates(marks),
         mistakes=summary.mistakes(marks),
         concerns=summary.concerns(marks),

@@ -1,63 +1,94 @@
-"""Writing an assignment's feedback into the class folder."""
+"""Writing an assignment's feedback into the class folder, and taking back what is stale."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchclinic.classroom.assignment import is_python
 from torchclinic.classroom.feedback import moodle, pages
 from torchclinic.classroom.folder import ClassFolder
-from torchclinic.classroom.ledger import ungraded
-from torchclinic.classroom.marks import Mark, marks
-from torchclinic.files import write_atomically
+from torchclinic.classroom.marks import UNGRADED, Mark
+from torchclinic.files import mirror, write_atomically
 
-REPORTS = "reports"
 _RECEIPTS = ("timestamp.txt", "submission_secret.txt")  # `nbgrader release_feedback` reads these
 
 
 @dataclass(frozen=True)
 class Returned:
-    marks: list[Mark]  # of those who got a page
-    ungraded: list[str]
     report: Path | None
     moodle_zip: Path | None
 
 
-def write_feedback(folder: ClassFolder, assignment: str) -> Returned:
-    """Whatever an earlier run wrote and is no longer true is removed, so that nobody returns it."""
-    with folder.lock():
-        waiting = ungraded(folder, assignment)
-        current = [mark for mark in marks(folder, assignment) if mark.student not in waiting]
-        written = {mark.student: _write_pages(folder, mark) for mark in current}
-        for student in folder.students(assignment):
-            for path in folder.path("feedback", assignment, student).glob("*.html"):
-                if path.name not in written.get(student, {}) and _is_ours(path):
-                    path.unlink()
-        reports = folder.root / REPORTS
-        report = pages.class_page(assignment, current, waiting) if current else None
-        archive = moodle.feedback_zip(folder, assignment, written)
-        return Returned(
-            current,
-            waiting,
-            _replace(reports / f"{assignment}.html", report),
-            _replace(reports / f"{assignment}-moodle-feedback.zip", archive),
-        )
+def write_feedback(folder: ClassFolder, assignment: str, marks: list[Mark]) -> Returned:
+    written = {mark.student: write_pages(folder, mark) for mark in marks if mark.status != UNGRADED}
+    archive = moodle.feedback_zip(folder, assignment, written)
+    return Returned(
+        _write_report(folder, assignment, marks), _replace(_zip(folder, assignment), archive)
+    )
 
 
-def _write_pages(folder: ClassFolder, mark: Mark) -> dict[str, bytes]:
-    notebooks = dict.fromkeys(case.notebook for case in mark.cases)
+def write_pages(folder: ClassFolder, mark: Mark) -> dict[str, bytes]:
+    notebooks = sorted(path.stem for path in folder.path("source", mark.assignment).glob("*.ipynb"))
     made = {f"{notebook}.html": pages.student_page(mark, notebook) for notebook in notebooks}
     target = folder.path("feedback", mark.assignment, mark.student)
     for name, page in made.items():
         write_atomically(target / name, page)
     for name in _RECEIPTS:
-        receipt = folder.path("submitted", mark.assignment, mark.student) / name
-        is_plain = receipt.is_file() and not receipt.is_symlink()  # a link could lead to anything
-        _replace(target / name, receipt.read_bytes() if is_plain else None)
+        mirror(folder.path("submitted", mark.assignment, mark.student) / name, target / name)
     return made
 
 
-def _is_ours(path: Path) -> bool:
-    with path.open("rb") as file:
-        return pages.SIGNATURE.encode() in file.read(500)
+def withdraw_stale(
+    folder: ClassFolder, assignment: str, marks: list[Mark], *, is_whole_class: bool
+) -> None:
+    """A page stays only if it bears the stamp of its student's mark as that is now."""
+    stamps = {mark.student: pages.stamp(mark) for mark in marks}
+    students = folder.students(assignment, "feedback") if is_whole_class else list(stamps)
+    for student in students if students and is_python(folder, assignment) else []:
+        stamp = stamps.get(student)
+        if any(not stamp or stamp not in _head(p) for p in _pages(folder, assignment, student)):
+            withdraw(folder, assignment, student)
+    if is_whole_class and _report(folder, assignment).exists():
+        _write_report(folder, assignment, marks)
+
+
+def withdraw(folder: ClassFolder, assignment: str, student: str) -> None:
+    """The instructor's own files in the student's folder stay."""
+    if found := _pages(folder, assignment, student):
+        target = folder.path("feedback", assignment, student)
+        for path in (_zip(folder, assignment), *found, *(target / name for name in _RECEIPTS)):
+            path.unlink(missing_ok=True)
+        with suppress(OSError):
+            target.rmdir()  # or nbgrader would take the feedback for done
+
+
+def _pages(folder: ClassFolder, assignment: str, student: str) -> list[Path]:
+    """Ours, and nbgrader's, which have a notebook's name and show its hidden tests."""
+    source = folder.path("source", assignment)
+    return [
+        path
+        for path in folder.path("feedback", assignment, student).glob("*.html")
+        if (source / f"{path.stem}.ipynb").exists() or pages.SIGNATURE in _head(path)
+    ]
+
+
+def _head(path: Path) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(500)
+
+
+def _report(folder: ClassFolder, assignment: str) -> Path:
+    return folder.root / "reports" / f"{assignment}.html"
+
+
+def _zip(folder: ClassFolder, assignment: str) -> Path:
+    return folder.root / "reports" / f"{assignment}-moodle-feedback.zip"
+
+
+def _write_report(folder: ClassFolder, assignment: str, marks: list[Mark]) -> Path | None:
+    is_any_graded = any(mark.status != UNGRADED for mark in marks)
+    page = pages.class_page(assignment, marks) if is_any_graded else None
+    return _replace(_report(folder, assignment), page)
 
 
 def _replace(path: Path, content: bytes | None) -> Path | None:

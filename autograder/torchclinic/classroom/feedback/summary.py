@@ -46,15 +46,15 @@ class Concern:
     reasons: list[str]
 
 
-def histogram(marks: Sequence[Mark]) -> list[Bin]:
+def histogram(scores: Sequence[float], full: float) -> list[Bin]:
     """Bins of one round width. They reach the top score, which extra credit may put past full."""
-    top = max(max(mark.score, mark.max_score) for mark in marks)
+    top = max([full, *scores])
     widths = (digit * 10**power for power in range(309) for digit in (1, 2, 5))
-    if top <= 5 and any(mark.score % 1 for mark in marks):
+    if top <= 5 and any(score % 1 for score in scores):
         width = 0.5
     else:
         width = next(width for width in widths if top // width < MOST_BINS)
-    counts = Counter(math.floor(mark.score / width) for mark in marks)
+    counts = Counter(math.floor(score / width) for score in scores)
     return [Bin(i * width, counts[i]) for i in range(math.floor(top / width) + 1)]
 
 
@@ -111,4 +111,6 @@ def _reasons(mark: Mark) -> list[str]:
     }.items():
         if ids:
             reasons.append(f"{label}: {', '.join(f'`{id}`' for id in ids)}.")
+    if mark.lateness.doubt:
+        reasons.append(f"Held: {mark.lateness.doubt}.")
     return reasons

@@ -5,7 +5,7 @@ The csv module cannot do that: it forgets how each cell was quoted and each line
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,7 +47,7 @@ class Sheet:
             self.text = content[len(self.mark) :].decode(self.encoding, "surrogateescape")
         except UnicodeDecodeError as error:
             raise ClinicError(f"{path} is damaged or cut short: {error}.") from error
-        self._edits: dict[tuple[Row, int], str] = {}
+        self._edits: dict[Row, dict[int, str]] = {}
 
     def separators(self) -> list[str]:
         """Those worth trying. Excel names its own in a first line `sep=;`."""
@@ -80,23 +80,22 @@ class Sheet:
         return any(cell.startswith('"') and cell.count('"') % 2 for cell in cells)
 
     def set(self, row: Row, column: int, number: str) -> None:
-        self._edits[row, column] = number
+        self._edits.setdefault(row, {})[column] = number
 
-    def content(self, separator: str) -> bytes:
+    def content(self, rows: list[Row], separator: str, columns: Container[int] | None) -> bytes:
+        """The file with its edits. Of `rows`, only `columns` stay, if any are given."""
         pieces, position = [], 0
-        widths: dict[Row, int] = {}
-        for row, column in sorted(self._edits, key=lambda at: (at[0].line, at[1])):
-            value, gap = self._edits[row, column], ""
-            if column < len(row.spans):
-                start, end = row.spans[column]
-            else:  # spreadsheets drop the empty cells at a row's end
-                start = end = row.spans[-1][1]
-                gap = separator * (column + 1 - widths.get(row, len(row.spans)))
-                widths[row] = column + 1
-            if separator in value or '"' in self.text[start:end]:
-                value = f'"{value}"'
-            pieces += [self.text[position:start], gap, value]
-            position = end
+        for row in rows:
+            cells = [self.text[start:end] for start, end in row.spans]
+            for column, value in self._edits.get(row, {}).items():
+                cells += [""] * (
+                    column + 1 - len(cells)
+                )  # spreadsheets drop empty cells at the end
+                is_quoted = separator in value or '"' in cells[column]
+                cells[column] = f'"{value}"' if is_quoted else value
+            kept = [cell for n, cell in enumerate(cells) if columns is None or n in columns]
+            pieces += [self.text[position : row.spans[0][0]], separator.join(kept)]
+            position = row.spans[-1][1]
         text = "".join([*pieces, self.text[position:]])
         return self.mark + text.encode(self.encoding, "surrogateescape")
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 
-from torchclinic.classroom.lms.standing import FINAL, Standing, figure
+from torchclinic.classroom.marks import UNGRADED, Mark, figure
 
 COLUMNS = [
     *("student", "name", "assignment", "score", "max_score", "status"),
@@ -19,25 +19,23 @@ def _text(value: str) -> str:
     return re.sub(r"""(^|;)(?=[\s"]*[=+\-@＝＋－＠])""", r"\1'", value)
 
 
-def _row(standing: Standing) -> dict[str, str]:
-    mark, receipt = standing.mark, standing.receipt
+def _row(mark: Mark) -> dict[str, str]:
     row = {
-        "student": _text(standing.student),
-        "name": _text(standing.name),
-        "assignment": _text(standing.assignment),
-        "status": standing.status,
+        "student": _text(mark.student),
+        "name": _text(mark.name),
+        "assignment": _text(mark.assignment),
+        "status": mark.status,
+        "late": {True: "yes", False: "no", None: ""}[mark.lateness.is_late],
     }
-    if receipt.is_late or (mark and mark.seconds_late):
-        row["late"] = "yes"
-    elif receipt.is_late is not None or (mark and receipt.timestamp):
-        row["late"] = "no"
-    if mark is None:
+    if mark.status == UNGRADED:
         return row
-    if standing.status == FINAL:
-        row["score"] = figure(mark.score)
-    row["max_score"], row["late_penalty"] = figure(mark.max_score), figure(mark.late_penalty)
-    if mark.seconds_late or receipt.timestamp:
-        row["seconds_late"] = figure(mark.seconds_late)
+    numbers = {
+        "score": mark.final,
+        "max_score": mark.max_score,
+        "seconds_late": mark.lateness.seconds,
+        "late_penalty": mark.lateness.penalty,
+    }
+    row |= {title: figure(value) for title, value in numbers.items() if value is not None}
     uses = Counter([*COLUMNS, *(case.id for case in mark.cases)])
     for case in mark.cases:
         title = case.id if uses[case.id] == 1 else f"{case.notebook}/{case.id}"
@@ -45,8 +43,8 @@ def _row(standing: Standing) -> dict[str, str]:
     return row
 
 
-def plain_csv(standings: list[Standing]) -> bytes:
-    rows = [_row(standing) for standing in standings]
+def plain_csv(marks: list[Mark]) -> bytes:
+    rows = [_row(mark) for mark in marks]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys([*COLUMNS, *(k for r in rows for k in r)])))
     writer.writeheader()

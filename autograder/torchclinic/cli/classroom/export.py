@@ -3,13 +3,15 @@
 from argparse import Namespace
 
 from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.lateness import CANVAS_DEDUCTS_TOO
 from torchclinic.classroom.lms.filling import fill
-from torchclinic.classroom.lms.standing import standings, unfinished
 from torchclinic.classroom.lms.table import plain_csv
 from torchclinic.classroom.lms.templates import Template, read_template
-from torchclinic.cli.terminal import console, plain
+from torchclinic.classroom.marks import holds
+from torchclinic.classroom.outputs import write_output
+from torchclinic.classroom.settling import settle
+from torchclinic.cli.terminal import console, plain, say
 from torchclinic.errors import ClinicError
-from torchclinic.files import write_atomically
 
 _SOURCES = {
     "canvas": "In Canvas, choose Grades, then Export.",
@@ -26,31 +28,30 @@ _MOODLE_UPLOAD = (
 def run(arguments: Namespace) -> int:
     folder = ClassFolder.find()
     names, template = folder.choose(arguments.assignment), _template(arguments)
-    if arguments.output.is_dir():
-        raise ClinicError(f"{arguments.output} is a folder. Give -o the name of a file.")
     with folder.lock():
-        assignments = {name: found for name in names if (found := standings(folder, name))}
+        assignments = {name: settle(folder, name) for name in names if folder.students(name)}
     if not assignments:
         raise ClinicError("Nothing has been handed in. Start with `torchclinic class import`.")
 
+    marks = [mark for found in assignments.values() for mark in found]
     if template:
         filled = fill(template, assignments, arguments.column)
-        content, warnings = template.sheet.content(template.separator), filled.warnings
-        summary = ", ".join(f"{_count(n, 'mark')} in {c!r}" for c, n in filled.counts.items())
+        content, warnings, notes = filled.content, filled.warnings, filled.scales
+        counts = filled.counts.items()
+        summary = ", ".join(f"{_count(n, 'mark')} in {template.header[c]!r}" for c, n in counts)
+        if template.lms == "moodle":
+            notes.append(_MOODLE_UPLOAD)
+        elif any(mark.lateness.penalty for mark in marks):
+            notes.append(f"These marks include late penalties. {CANVAS_DEDUCTS_TOO}")
     else:
-        rows = [standing for found in assignments.values() for standing in found]
-        content, warnings = plain_csv(rows), unfinished(rows)
-        summary = _count(len(rows), "submission")
-    try:
-        write_atomically(arguments.output, content)
-    except OSError as error:
-        raise ClinicError(f"{arguments.output} cannot be written: {error.strerror}.") from error
+        content, warnings, notes = plain_csv(marks), holds(marks), []
+        summary = _count(len(marks), "submission")
+    write_output(arguments.output, content)
 
     for warning in warnings:
         console(stderr=True).print(plain(f"Warning: {warning}", "yellow"), soft_wrap=True)
-    console().print(plain(f"Wrote {arguments.output}: {summary}."), soft_wrap=True)
-    if template and template.lms == "moodle":
-        console().print(_MOODLE_UPLOAD, soft_wrap=True)
+    for line in (f"Wrote {arguments.output}: {summary}.", *notes):
+        say(line)
     return 0
 
 
@@ -74,4 +75,6 @@ def _template(arguments: Namespace) -> Template | None:
             f"{arguments.template} is a {template.lms.title()} sheet, but --format is "
             f"{arguments.format}. {_SOURCES[arguments.format]}"
         )
+    if template.lms == "canvas" and arguments.output.resolve() == arguments.template.resolve():
+        raise ClinicError("The upload has fewer columns than your sheet. Give -o another name.")
     return template

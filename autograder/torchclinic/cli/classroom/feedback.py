@@ -8,7 +8,9 @@ from torchclinic.classroom.feedback.returning import write_feedback
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lms.addresses import learn_addresses
 from torchclinic.classroom.lms.templates import read_template
-from torchclinic.cli.terminal import console, plain
+from torchclinic.classroom.marks import UNGRADED, holds
+from torchclinic.classroom.settling import settle
+from torchclinic.cli.terminal import say
 from torchclinic.errors import ClinicError
 
 
@@ -28,28 +30,24 @@ def run(arguments: Namespace) -> int:
                 f"{arguments.template} is not Moodle's grading worksheet for {' or '.join(names)}."
             )
 
-    def say(text: str, *, stderr: bool = False) -> None:
-        console(stderr=stderr).print(plain(text), soft_wrap=True)
-
     status = 0
     for name in names:
-        done = write_feedback(folder, name)
+        with folder.lock():
+            marks = settle(folder, name)
+            done = write_feedback(folder, name, marks)
+        graded = [mark for mark in marks if mark.status != UNGRADED]
         if done.report:
             place = os.path.relpath(folder.path("feedback", name, "STUDENT"))
-            count = len(done.marks)
+            count = len(graded)
             say(f"{name}: feedback for {count} student{'s' * (count != 1)} is in {place}")
             say(f"  Your report: {os.path.relpath(done.report)}")
         if done.moodle_zip:
             say(f"  To upload to Moodle: {os.path.relpath(done.moodle_zip)}")
-        for sentence in left_out(folder, name, [mark.student for mark in done.marks]):
+        for sentence in left_out(folder, name, [mark.student for mark in graded]):
             say(f"  {sentence}")
-        if open_ := [m.student for m in done.marks if any(c.needs_manual_grade for c in m.cases)]:
-            say(f"  Marked as not final, as an answer awaits your grade: {', '.join(open_)}")
-        if done.ungraded:
-            status = 1
-            say(
-                f"{name}: no page for {', '.join(done.ungraded)}: ungraded, or changed since "
-                "grading. Run `torchclinic class grade`, then this command again.",
-                stderr=True,
-            )
+        for line in holds(graded):
+            say(f"  Marked as not final. {line}")
+        if ungraded := [mark for mark in marks if mark.status == UNGRADED]:
+            status, who = 1, ", ".join(mark.student for mark in ungraded)
+            say(f"{name}: no page for {who}: {ungraded[0].held}.", stderr=True)
     return status

@@ -6,7 +6,7 @@ from typing import Any
 
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.memo import Memo
-from torchclinic.classroom.options import Options, class_settings, describe
+from torchclinic.classroom.options import Options, class_settings, describe, group_holds
 from torchclinic.cli.terminal import console, plain, progress_bar, table
 from torchclinic.errors import ClinicError
 
@@ -34,8 +34,10 @@ def _start_importing_torch(folder: ClassFolder) -> None:
 
 def _grade(folder: ClassFolder, arguments: Namespace, options: Options, memo: Memo) -> int:
     from torchclinic.classroom.assignment import NotPython, load
-    from torchclinic.classroom.batch import acknowledge, grade_class
-    from torchclinic.classroom.marks import marks
+    from torchclinic.classroom.batch import grade_class
+    from torchclinic.classroom.changes import Shown
+    from torchclinic.classroom.marks import UNGRADED
+    from torchclinic.classroom.settling import settle
 
     assignments, errors, skipped = [], list[str](), list[str]()
     for name in filter(folder.students, folder.choose(arguments.assignment)):
@@ -43,18 +45,20 @@ def _grade(folder: ClassFolder, arguments: Namespace, options: Options, memo: Me
             assignments.append(load(folder, name))
         except ClinicError as error:
             (skipped if isinstance(error, NotPython) else errors).append(str(error))
+    shown = {each.name: Shown(folder, each.name) for each in assignments}
     with progress_bar("Grading") as on_progress:
         done = grade_class(folder, assignments, options, on_progress)
-    submissions = [mark.as_json() for each in assignments for mark in marks(folder, each.name)]
+    marks = {name: [m for m in settle(folder, name) if m.status != UNGRADED] for name in shown}
     report = {
-        "submissions": submissions,
+        "submissions": [mark.as_json() for name in shown for mark in marks[name]],
         "graded": done.graded,
-        "changes": done.changes,
+        "changes": [change for name in shown for change in shown[name].changes(marks[name])],
         "warnings": skipped + done.warnings,
         "errors": errors + done.errors,
     }
     _show(report, arguments.json)
-    acknowledge(folder, done)
+    for name in shown:
+        shown[name].acknowledge(marks[name])
     if report["errors"]:
         return 2
     memo.keep({**report, "graded": 0, "changes": [], "warnings": skipped})
@@ -66,26 +70,34 @@ def _show(report: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(report, indent=1), flush=True)
     elif report["submissions"]:
-        rows = table("assignment", "student", "name", "score", "notes")
+        rows = table("assignment", "student", "name", "score", "late", "notes")
         for mark in report["submissions"]:
-            waiting = sum(case["needs_manual_grade"] for case in mark["cases"])
-            notes = [f"{waiting} to grade by hand."] * bool(waiting) + mark["notes"]
+            notes = mark["notes"]
             more = f" (and {len(notes) - 2} more)" if len(notes) > 2 else ""
-            score = f"{mark['score']:g}/{mark['max_score']:g}"
+            score = "held" if mark["held"] else f"{mark['score']:g}/{mark['max_score']:g}"
             cells = (
                 mark["assignment"],
                 mark["student"],
                 mark["name"],
                 score,
+                _lateness(mark),
                 " ".join(notes[:2]) + more,
             )
             rows.add_row(*map(plain, cells))
         out.print(rows)
     for change in report["changes"]:
         out.print(plain(describe(change)), soft_wrap=True)
+    for line in group_holds(report["submissions"]):
+        out.print(plain(line), soft_wrap=True)
     for line in (*report["warnings"], *(f"Not graded: {error}" for error in report["errors"])):
         console(stderr=True).print(plain(line), soft_wrap=True)
     if count := len(report["submissions"]):
         out.print(f"{report['graded']} graded now, {count - report['graded']} unchanged.")
     elif not report["errors"]:
         out.print("There is nothing to grade yet. `torchclinic class import` takes work in.")
+
+
+def _lateness(mark: dict[str, Any]) -> str:
+    if mark["late_penalty"]:
+        return f"yes, -{mark['late_penalty']:g}"
+    return "yes" if mark["late"] else ""

@@ -8,25 +8,19 @@ from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.gradescope.bundle import bundle
 from torchclinic.classroom.gradescope.results import automatic_points
 from torchclinic.classroom.options import Options
+from torchclinic.classroom.outputs import write_output
 from torchclinic.cli.terminal import console, plain
 from torchclinic.errors import ClinicError
-from torchclinic.files import write_atomically
 
 
 def run(arguments: Namespace) -> int:
     folder = ClassFolder.find()
     name = folder.choose(arguments.assignment)[0]
-    if arguments.output.is_dir():
-        raise ClinicError(f"{arguments.output} is a folder. Give -o the name of a file.")
     assignment, settings = load(folder, name), settings_for(folder, Options())
     points = automatic_points(assignment)
     if not points:
         raise ClinicError(f"{name} has no test cell, so there is nothing for an autograder to do.")
-    content = bundle(assignment, settings, arguments.minutes)
-    try:
-        write_atomically(arguments.output, content)
-    except OSError as error:
-        raise ClinicError(f"{arguments.output} cannot be written: {error.strerror}.") from error
+    write_output(arguments.output, bundle(assignment, settings, arguments.minutes))
 
     lines = [
         f"Wrote {arguments.output}. It holds the tests, so keep it from students.",

@@ -6,8 +6,10 @@ from functools import partial
 
 from rich.progress import track
 
+from torchclinic.classroom.deadlines import take_canvas_flags_as_current
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lms.intake import import_download
+from torchclinic.classroom.settling import settle
 from torchclinic.cli.terminal import console, plain, table
 from torchclinic.errors import ClinicError
 
@@ -21,7 +23,11 @@ def run(arguments: Namespace) -> int:
     bar = partial(
         track, description="Importing", console=err, transient=True, disable=not err.is_terminal
     )
-    imported = import_download(folder, assignment, arguments.path, bar)
+    with folder.lock():
+        imported = import_download(folder, assignment, arguments.path, bar)
+        if imported.layout == "Canvas":
+            take_canvas_flags_as_current(folder, assignment)
+        settle(folder, assignment)
 
     rows = table("student", "name", "work", "note")
     for placed in imported.students:

@@ -1,0 +1,55 @@
+"""Changing an assignment's due date, its late penalty and a student's extension."""
+
+from datetime import datetime
+
+from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.lateness import LateRules
+from torchclinic.classroom.recording import submission_of
+from torchclinic.classroom.times import local
+from torchclinic.errors import ClinicError, suggestion
+
+
+def set_due(folder: ClassFolder, name: str, due: datetime, penalty: str | None) -> str | None:
+    """Without a penalty, the one before stays. Returns the one in force: None for nbgrader's."""
+    with folder.gradebook() as gradebook:
+        assignment = gradebook.find_assignment(name)
+        rules = LateRules(folder, assignment)
+        rules.penalty, assignment.duedate = penalty or rules.penalty, due
+        gradebook.db.commit()
+        rules.save()
+        return rules.penalty
+
+
+def extend(folder: ClassFolder, name: str, student: str, until: datetime) -> None:
+    with folder.gradebook() as gradebook:
+        known = {each.id for each in gradebook.students}
+        known |= {each for other in folder.assignments() for each in folder.students(other)}
+        if student not in known:
+            advice = suggestion(student, known) or " Give the id that `class import` shows."
+            raise ClinicError(
+                f"This class has no student {student!r}.{advice} An extension can be granted "
+                "after the work has come in, too."
+            )
+        assignment = gradebook.find_assignment(name)
+        if assignment.duedate is None:
+            raise ClinicError(f"{name} has no due date. Set one with `torchclinic class due`.")
+        if until < assignment.duedate:
+            raise ClinicError(
+                f"{local(until)} is before the due date, {local(assignment.duedate)}. "
+                "To withdraw an extension, give the due date itself."
+            )
+        rules = LateRules(folder, assignment)
+        rules.extensions[student] = until
+        if student in folder.students(name):
+            submission_of(gradebook, name, student).extension = None
+        if until == assignment.duedate:
+            del rules.extensions[student]
+        rules.save()
+        gradebook.db.commit()
+
+
+def take_canvas_flags_as_current(folder: ClassFolder, name: str) -> None:
+    with folder.gradebook() as gradebook:
+        rules = LateRules(folder, gradebook.find_assignment(name))
+        rules.canvas_due = None
+        rules.save()

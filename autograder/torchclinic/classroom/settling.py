@@ -1,0 +1,36 @@
+"""Bringing all that repeats a final mark in step with it: the gradebook and the pages."""
+
+from torchclinic.classroom.changes import Shown
+from torchclinic.classroom.feedback.returning import withdraw_stale
+from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.lateness import LateRules
+from torchclinic.classroom.marks import UNGRADED, Mark, final_marks
+
+
+def settle(folder: ClassFolder, name: str, student: str | None = None) -> list[Mark]:
+    """An assignment's final marks, or one student's. Every command that may move one calls it."""
+    with folder.lock():
+        marks = final_marks(folder, name, [student] if student else folder.students(name))
+        Shown(folder, name)
+        _copy_to_gradebook(folder, name, marks)
+        withdraw_stale(folder, name, marks, is_whole_class=student is None)
+    return marks
+
+
+def _copy_to_gradebook(folder: ClassFolder, name: str, marks: list[Mark]) -> None:
+    graded = {mark.student: mark for mark in marks if mark.status != UNGRADED}
+    with folder.gradebook() as gradebook:
+        assignment = gradebook.find_assignment(name)
+        rules = LateRules(folder, assignment)
+        for submission in assignment.submissions:
+            if submission.student_id in rules.extensions:
+                deadline = rules.deadline(submission)
+                submission.extension = deadline and deadline - assignment.duedate
+            if mark := graded.get(submission.student_id):
+                submission.timestamp = mark.lateness.handed_in
+                # nbgrader keeps a penalty for each notebook, and only ever adds them up.
+                for number, notebook in enumerate(submission.notebooks):
+                    penalty = mark.lateness.penalty if number == 0 else None
+                    notebook.late_submission_penalty = penalty or None
+        gradebook.db.commit()
+        rules.save()
