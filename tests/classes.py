@@ -1,11 +1,15 @@
 """Class folders for tests. The chapter is 00_start, whose copies `tests.notebooks` makes."""
 
+import csv
 import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from bs4 import BeautifulSoup
+from nbgrader.api import Gradebook
 
 from tests.notebooks import save
 from torchclinic.cli import main
@@ -43,3 +47,34 @@ def nbgrader(*arguments):
     done = subprocess.run([program, *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
+
+
+def run(capsys, *arguments, status=0):
+    """What a class command printed, on both streams."""
+    capsys.readouterr()
+    assert main(["class", *map(str, arguments)]) == status
+    return "".join(capsys.readouterr())
+
+
+def exported(capsys):
+    """The rows of the plain CSV, by student."""
+    run(capsys, "export", "-o", "marks.csv")
+    rows = csv.DictReader(Path("marks.csv").read_text("utf-8-sig").splitlines())
+    return {row["student"]: row for row in rows}
+
+
+def score_by_hand(student, cell, score, assignment=START):
+    """As the Formgrader does. None is its Resolve button on a cell with no manual score."""
+    with Gradebook("sqlite:///gradebook.db") as gradebook:
+        grade = gradebook.find_grade(cell, assignment, assignment, student)
+        grade.manual_score = score
+        grade.needs_manual_grade = score is None and grade.auto_score is None
+        gradebook.db.commit()
+
+
+def page_of(student, assignment=START):
+    return Path("feedback", student, assignment, f"{assignment}.html")
+
+
+def text_of(page):
+    return " ".join(BeautifulSoup(page.decode("utf-8"), "html.parser").main.get_text().split())

@@ -10,12 +10,12 @@ import pytest
 
 from tests import classes, notebooks
 from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.lateness import Lateness
 from torchclinic.classroom.lms.filling import fill
 from torchclinic.classroom.lms.receipts import Receipt
-from torchclinic.classroom.lms.standing import Standing
 from torchclinic.classroom.lms.table import plain_csv
 from torchclinic.classroom.lms.templates import read_template
-from torchclinic.classroom.marks import CaseMark, Mark
+from torchclinic.classroom.marks import FINAL, MANUAL, UNGRADED, CaseMark, Mark
 from torchclinic.cli import main
 from torchclinic.errors import ClinicError
 
@@ -23,9 +23,13 @@ HW = "01_tensors"
 
 
 def standing(student, score, name="", *, manual=False, assignment=HW, **ids):
-    case = CaseMark("a", HW, "A", "passed", score, 10, "", None, "", manual)
-    mark = None if score is None else Mark(student, name, assignment, score, 10, 0, 0, [], [case])
-    return Standing(student, name, assignment, Receipt(ids, name), mark)
+    if score is None:
+        return Mark(student, name, assignment, UNGRADED, "not graded", Receipt(ids, name))
+    cases = [CaseMark("a", HW, "A", "passed", score, 10, "", None, "", manual)]
+    status, held = (MANUAL, "waiting for a manual grade") if manual else (FINAL, "")
+    return Mark(
+        student, name, assignment, status, held, Receipt(ids, name), Lateness(), 10, [], cases
+    )
 
 
 def filled(content, standings, column=None):
@@ -35,12 +39,12 @@ def filled(content, standings, column=None):
     template, assignments = read_template(path), {}
     for one in standings:
         assignments.setdefault(one.assignment, []).append(one)
-    warnings = "\n".join(fill(template, assignments, column).warnings)
-    written = template.sheet.content(template.separator)
-    return written.decode() if isinstance(content, str) else written, warnings
+    done = fill(template, assignments, column)
+    warnings = "\n".join([*done.scales, *done.warnings])
+    return done.content.decode() if isinstance(content, str) else done.content, warnings
 
 
-CANVAS = """\
+WHOLE_CANVAS = """\
 Student,ID,SIS User ID,SIS Login ID,Section,Quiz (7),01_tensors (88),Current Score
 ,,,,,,Manual Posting,
     Points Possible,,,,,5.00,10.00,(read only)
@@ -48,6 +52,15 @@ Student,ID,SIS User ID,SIS Login ID,Section,Quiz (7),01_tensors (88),Current Sco
 "Núñez, José",1235,008,jose,A,,{},
 "Absent, Al",1236,1235,al,"two
 lines",3.00,,60
+"""
+CANVAS = """\
+Student,ID,SIS User ID,SIS Login ID,Section,01_tensors (88)
+,,,,,Manual Posting
+    Points Possible,,,,,10.00
+"Lee, Ann",1234,007,ann@example.edu,"A ""1"" B",{}
+"Núñez, José",1235,008,jose,A,{}
+"Absent, Al",1236,1235,al,"two
+lines",
 """
 MOODLE = """\
 Identifier,"Full name","ID number","Email address",Status,Grade,"Maximum Grade",\
@@ -86,7 +99,7 @@ SAVES = {
     "all quoted": lambda text: resaved(text, quoting=csv.QUOTE_ALL).encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "no last line end": lambda text: text.rstrip().encode(),
-    "empty rows": lambda text: ("\n,,,\n" + text.replace(",\n", ",\n\r\n,,\n")).encode(),
+    "empty rows": lambda text: ("\n,,,\n" + text.replace('\n"', '\n\r\n,,\n"')).encode(),
     "title": lambda text: ("Marks; week 1\n\n" + text).encode(),
 }
 
@@ -96,6 +109,12 @@ SAVES = {
 def test_only_the_marks_change_however_the_sheet_was_saved(sheet, save):
     save = SAVES[save]
     assert filled(save(blank(sheet)), CLASS) == (save(sheet.format(7.5, 0)), "")
+
+
+@pytest.mark.parametrize("save", SAVES)
+def test_a_canvas_upload_has_no_other_assignments_marks(save):
+    save = SAVES[save]
+    assert filled(save(blank(WHOLE_CANVAS)), CLASS) == (save(CANVAS.format(7.5, 0)), "")
 
 
 @pytest.mark.parametrize(
@@ -175,11 +194,21 @@ def test_marks_that_are_not_final_and_excused_students_keep_their_cells():
 
 
 @pytest.mark.parametrize("sheet", [CANVAS, CANVAS.replace("Points Possible", "Punkte"), MOODLE])
-def test_another_maximum_is_pointed_out(sheet):
-    sheet = sheet.replace("10.00", "100.00")
-    written, warnings = filled(blank(sheet), CLASS)
-    assert written == sheet.format(7.5, 0)
-    assert "maximum is 100" in warnings and "NOT scaled" in warnings
+@pytest.mark.parametrize(("maximum", "mark"), [("100.00", 75), ("1", 0.75), ("3.33", 2.5)])
+def test_marks_are_scaled_to_the_columns_maximum(sheet, maximum, mark):
+    sheet = sheet.replace("10.00", maximum)
+    written, said = filled(blank(sheet), CLASS)
+    assert written == sheet.format(mark, 0)
+    assert f"scaled from 10 points to its maximum, {float(maximum):g}." in said
+
+
+def test_extra_credit_and_a_column_with_no_maximum():
+    ann = [standing("ann", 11, "Ann Lee", canvas="1234", moodle="51")]
+    assert filled(blank(CANVAS), ann) == (CANVAS.format(11, ""), "")
+    written, said = filled(blank(MOODLE), ann)
+    assert written == MOODLE.format(10, "") and "earned 11" in said
+    written, said = filled(blank(sheet := CANVAS.replace("10.00", "0.00")), ann)
+    assert written == sheet.format(11, "") and "points out of 10" in said
 
 
 @pytest.mark.parametrize("column", ["HW 1", "HW 1 (88)", "hw1"])
@@ -192,7 +221,8 @@ def test_several_assignments_and_rows_cut_short():
     sheet = "Student,ID,Section,b (2),x (3),01_tensors (1)\nAnn,1234,A"
     students = [CLASS[0], *(standing("ann", 1, assignment=a, canvas="1234") for a in "bc")]
     written, warnings = filled(sheet, students)
-    assert written == sheet + ",1,,7.5" and "no column 'c (<id>)'" in warnings
+    assert written == sheet.replace("x (3),", "") + ",1,7.5"
+    assert "no column 'c (<id>)'" in warnings
     other = standing("ann", 1, assignment="b", moodle="61")
     assert filled(blank(MOODLE), [other, *CLASS])[0] == MOODLE.format(7.5, 0)
 
@@ -206,9 +236,9 @@ def test_several_assignments_and_rows_cut_short():
         (b"PK\x03\x04", None, "Save the sheet as CSV"),
         (blank(CANVAS).encode("utf-16")[:-1], None, "cut short"),
         (blank(CANVAS).replace(HW, "HW"), None, "no column"),
-        (blank(CANVAS).replace("Quiz", HW), None, "Choose one"),
+        (blank(WHOLE_CANVAS).replace("Quiz", HW), None, "Choose one"),
         (blank(CANVAS), "ID", "does not take marks"),
-        (blank(CANVAS), "Current Score", "does not take marks"),
+        (blank(WHOLE_CANVAS), "Current Score", "does not take marks"),
         (blank(CANVAS).replace('"Lee, Ann"', "Lee, Ann"), None, "Line 4 .* more cells"),
         (blank(CANVAS).replace('lines"', "lines"), None, "Line 6 .* quote"),
         (blank(MOODLE).replace("Participant 5", "Participant 6"), None, "no row has the id 51"),
@@ -227,8 +257,8 @@ def table(content):
 
 
 def test_the_plain_table_tells_zero_from_not_graded():
-    flagged = replace(CLASS[0], receipt=Receipt(is_late=True))
-    timed = replace(CLASS[1], mark=replace(CLASS[1].mark, seconds_late=90, late_penalty=1))
+    flagged = replace(CLASS[0], lateness=Lateness(is_late=True))
+    timed = replace(CLASS[1], lateness=Lateness(True, 90, 1))
     rows = table(plain_csv([flagged, timed, standing("c", None), standing("d", 4, manual=True)]))
     keys = ("score", "status", "late", "seconds_late", "a")
     assert [tuple(row[key] for key in keys) for row in rows] == [
@@ -265,12 +295,13 @@ def test_from_a_canvas_download_to_its_upload(tmp_path, monkeypatch, capsys):
     classes.new_class(tmp_path / "class", monkeypatch)
     assert "Nothing has been handed in" in export(capsys, status=2)[1]
     take({"leeann_LATE_1234_50_mine-1.ipynb": notebooks.solved(), "núñezjosé_1235_51_a.pdf": ""})
-    sheet = CANVAS.replace(HW, classes.START)
+    sheet = CANVAS.replace(HW, classes.START).replace("10.00", "3.00")
     Path("sheet.csv").write_bytes(blank(sheet).encode())
     canvas = ("--format", "canvas", "--template", "sheet.csv")
     assert "not graded" in export(capsys, *canvas, status=2)[1]
     assert "--template" in export(capsys, "--format", "canvas", status=2)[1]
     assert "a Canvas sheet" in export(capsys, "--format", "moodle", *canvas[2:], status=2)[1]
+    assert "fewer columns" in classes.run(capsys, "export", *canvas, "-o", "sheet.csv", status=2)
     assert not Path("out.csv").exists()
 
     graded = classes.grade(capsys)["by"]
@@ -300,4 +331,6 @@ def test_from_a_moodle_download_to_its_upload_with_a_manual_grade(tmp_path, monk
     Path("sheet.csv").write_bytes(blank(MOODLE).encode())
     written, said = export(capsys, "00", "--template", "sheet.csv")
     score = graded["max_score"] - graded["cases"][0]["max_score"] + 0.25
-    assert written.decode() == MOODLE.format("", score) and "Allow updating" in said
+    assert (
+        written.decode() == MOODLE.format("", round(score * 10 / 3, 2)) and "Allow updating" in said
+    )

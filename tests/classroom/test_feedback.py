@@ -1,21 +1,24 @@
 import json
 import os
+import shutil
 import textwrap
 from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
 
+import nbformat
 import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import sync_playwright
 
 from tests.browser import BROWSER
-from tests.classes import START, grade, hand_in, new_class
+from tests.classes import START, grade, hand_in, nbgrader, new_class, page_of, run, text_of
 from tests.notebooks import FIRST, SECOND, THIRD, blank, cell, solved
 from torchclinic.checking.catalog import load_case
 from torchclinic.classroom.feedback import diagnosis, pages, summary
 from torchclinic.classroom.folder import ClassFolder
-from torchclinic.classroom.marks import CaseMark, Mark
+from torchclinic.classroom.lateness import Lateness
+from torchclinic.classroom.marks import FINAL, UNGRADED, CaseMark, Mark
 from torchclinic.cli import main
 
 HOSTILE = '</pre></title>"><img src=x onerror=alert(1)><script>alert(2)</script>{{ 7 * 7 }}'
@@ -27,16 +30,16 @@ def case(id=FIRST, status="passed", **fields):
 
 
 def mark(*cases, student="s1", **fields):
-    score, full = sum(c.score for c in cases), sum(c.max_score for c in cases)
-    return replace(Mark(student, "", START, score, full, 0, 0, [], list(cases)), **fields)
+    full = sum(case.max_score for case in cases)
+    return replace(Mark(student, "", START, FINAL, "", max_score=full, cases=list(cases)), **fields)
+
+
+def ungraded(student):
+    return Mark(student, "", START, UNGRADED, "not graded")
 
 
 def parsed(page):
     return BeautifulSoup(page.decode("utf-8"), "html.parser")
-
-
-def text_of(page):
-    return " ".join(parsed(page).main.get_text().split())
 
 
 def test_a_diagnosis_is_unwrapped_but_its_tables_are_not():
@@ -58,9 +61,7 @@ def test_a_student_sees_why_the_score_is_what_it_is():
         case(THIRD, "failed", score=1),
         case("essay", "manual", max_score=4, needs_manual_grade=True),
     ]
-    late = mark(
-        *cases, score=2, late_penalty=0.5, seconds_late=93_700, notes=["A test was put back."]
-    )
+    late = mark(*cases, lateness=Lateness(True, 93_700, 0.5), notes=["A test was put back."])
     text = text_of(pages.student_page(late, START))
     for expected in [
         "2 / 7",
@@ -89,7 +90,7 @@ def hostile_pages():
     message = f"{words}\n    {words * 5}\n`{words}`\n{'x' * 400}"
     failed = case(words, "failed", title=words, message=message, mistake=words, comment=words)
     student = mark(failed, case("a" * 90, "timeout"), student=words, name=words, notes=[words])
-    return pages.student_page(student, START), pages.class_page(START, [student], [words])
+    return pages.student_page(student, START), pages.class_page(START, [student, ungraded(words)])
 
 
 def test_a_students_text_stays_text():
@@ -126,9 +127,9 @@ def test_pages_fit_a_phone_and_print_on_white(tmp_path):
     ],
 )
 def test_the_histogram_counts_every_score_once(full, scores, expected):
-    marks = [mark(case(), score=score, max_score=full) for score in scores]
-    assert {bin.start: bin.count for bin in summary.histogram(marks)} == expected
-    bars = parsed(pages.class_page(START, marks, [])).select("svg rect")
+    marks = [mark(case(score=score, max_score=full)) for score in scores]
+    assert {bin.start: bin.count for bin in summary.histogram(scores, full)} == expected
+    bars = parsed(pages.class_page(START, marks)).select("svg rect")
     counts = [count for count in expected.values() if count]
     heights = [float(bar["height"]) for bar in bars]
     assert [h / max(heights) for h in heights] == [count / max(counts) for count in counts]
@@ -149,7 +150,7 @@ def test_mistakes_are_grouped_by_case_and_code():
         (FIRST, "sign", "The sign flips.", 1),
         (FIRST, "off", "Off by 1.", 1),
     ]
-    text = text_of(pages.class_page(START, marks, []))
+    text = text_of(pages.class_page(START, marks))
     assert f"On {FIRST} 50% 2/4 On {SECOND} 0% 0/4" in text and "3× Off by 2." in text
 
 
@@ -162,7 +163,7 @@ def test_the_report_names_who_needs_attention_and_nobody_else():
         mark(case(FIRST, "timeout"), case(SECOND, "crashed"), student="stuck"),
         mark(case(FIRST), essay, student="waiting"),
     ]
-    text = text_of(pages.class_page(START, marks, ["changed"]))
+    text = text_of(pages.class_page(START, [*marks, ungraded("changed")]))
     assert "ordinary" not in text
     for expected in [
         "unreadable No answer could be read. It is cut short.",
@@ -172,10 +173,6 @@ def test_the_report_names_who_needs_attention_and_nobody_else():
         "leave out 1 submission with no up-to-date result: changed.",
     ]:
         assert expected in text
-
-
-def page_of(student):
-    return Path("feedback", student, START, f"{START}.html")
 
 
 def test_feedback_follows_the_gradebook_and_is_withdrawn_when_stale(tmp_path, monkeypatch, capsys):
@@ -226,3 +223,41 @@ def test_a_moodle_class_gets_a_zip_under_its_participant_ids(tmp_path, monkeypat
     rest = "assignsubmission", "file", f"feedback-{START}.html"
     assert len(found) == 2
     assert "3 / 3" in text_of(found["41", *rest]) and "0 / 3" in text_of(found["42", *rest])
+
+
+def test_nbgrader_gives_our_pages_and_no_stale_one_stays(tmp_path, monkeypatch, capsys):
+    new_class(tmp_path / "class", monkeypatch)
+    source = nbformat.read(path := Path("source", START, f"{START}.ipynb"), 4)
+    hidden = "\n### BEGIN HIDDEN TESTS\nassert False, 'Unseen'\n### END HIDDEN TESTS"
+    cell(source, f"check-{FIRST}").source += hidden
+    nbformat.write(source, path)
+    everyone = ["ann", "bo", "cy"]
+    for student in everyone:
+        hand_in(student, solved())
+    grade(capsys)
+
+    def with_a_page():
+        return sorted(path.parts[1] for path in Path("feedback").glob("*/*/*.html"))
+
+    nbgrader("generate_feedback", START)
+    theirs = page_of("ann").read_bytes()
+    run(capsys, "feedback")
+    assert page_of("ann").read_bytes() == theirs and b"Unseen" not in theirs
+    grade(capsys, "--force")
+    assert with_a_page() == everyone
+
+    page_of("ann").write_text("nbgrader's own page, with 'Unseen' in it", encoding="utf-8")
+    hand_in("bo", blank())
+    shutil.rmtree("submitted/cy")
+    grade(capsys)
+    assert with_a_page() == []
+    nbgrader("generate_feedback", START, "--student", "bo")
+    assert "0 / 3" in text_of(page_of("bo").read_bytes())
+    nbgrader("db", "assignment", "add", START, "--duedate", "2026-01-01 00:00:00 UTC")
+    assert with_a_page() == []
+    run(capsys, "feedback")
+    run(capsys, "points", "00", SECOND, "2")
+    assert with_a_page() == []
+    with pytest.raises(AssertionError, match="not graded since the last change"):
+        nbgrader("generate_feedback", START, "--student", "bo")
+    assert with_a_page() == []

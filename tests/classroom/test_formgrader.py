@@ -7,7 +7,7 @@ import nbformat
 from nbformat.v4 import new_markdown_cell
 
 from tests.browser import needs_browser, served
-from tests.classes import START, grade, hand_in, new_class
+from tests.classes import START, grade, hand_in, new_class, page_of, text_of
 from tests.notebooks import FIRST, blank, cell, solved
 
 SERVER = "jupyterlab", "--allow-root", "--ip=127.0.0.1", "--LabApp.news_url=None"
@@ -33,6 +33,10 @@ def test_generate_autograde_and_a_manual_score(tmp_path, monkeypatch, capsys):
         page.get_by_text("Successfully autograded").wait_for()
         page.locator("td.score", has_text="2 / 3").wait_for()
 
+        page.locator("td.generate-feedback a").click()
+        page.get_by_text("Successfully generated feedback").wait_for()
+        assert "You solved 2 of 3 cases" in text_of(page_of("ann").read_bytes())
+
         page.goto(urljoin(page.url, f"/formgrader/gradebook/{START}/{START}"))
         page.locator("td.name a").first.click()
         score = page.locator(f"input#check-{FIRST}")
@@ -42,5 +46,6 @@ def test_generate_autograde_and_a_manual_score(tmp_path, monkeypatch, capsys):
         with page.expect_response(lambda response: response.request.method == "PUT"):
             score.fill("0.5")
             score.blur()
+        assert not page_of("ann").exists()
 
     assert grade(capsys, "--force")["by"]["ann"]["score"] == 2.5

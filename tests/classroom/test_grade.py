@@ -12,6 +12,7 @@ from tests.classes import START, grade, hand_in, nbgrader, new_class, statuses
 from tests.notebooks import FIRST, SECOND, add_after, blank, cell, solved, strip_marks
 from torchclinic.classroom import ledger, workers
 from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.marks import final_marks
 from torchclinic.cli import main
 from torchclinic.execution.launching import launcher_for
 from torchclinic.grading.options import Settings
@@ -107,7 +108,7 @@ def test_only_what_changed_is_regraded_and_every_changed_mark_is_listed(root, ca
     assert grade(capsys) == {**first, "graded": 0}
 
     hand_in("a", solved())
-    assert ledger.ungraded(ClassFolder(root), START) == ["a"]
+    assert [m.final for m in final_marks(ClassFolder(root), START, ["a", "b"])] == [None, 0]
     report = grade(capsys)
     assert (report["graded"], changes(report)) == (1, [("a", FIRST, 0, 1)])
     assert report["changes"][0]["why"] == "the submission changed"
@@ -143,7 +144,7 @@ def test_an_edit_of_the_source_takes_effect(root, capsys):
 
 
 def test_manual_scores_comments_and_late_penalties(root, capsys):
-    hand_in("a", half_solved())
+    hand_in("a", half_solved()).with_name("timestamp.txt").write_bytes(b"2025-12-31 00:00:00 UTC")
     hand_in("late", solved()).with_name("timestamp.txt").write_bytes(b"2026-01-02 00:00:00 UTC")
     grade(capsys)
     with Gradebook(DATABASE) as gradebook:

@@ -16,7 +16,7 @@ from nbgrader.api import Gradebook
 
 from tests.classes import START, grade, hand_in, new_class
 from tests.notebooks import FIRST, add_after, blank, solved
-from torchclinic.classroom import batch, readable, workers
+from torchclinic.classroom import readable, recording, workers
 from torchclinic.cli import main
 from torchclinic.grading.options import Settings
 
@@ -92,15 +92,12 @@ def test_a_full_disk_stops_the_run_and_the_next_carries_on(capsys, monkeypatch):
 def test_a_changed_mark_is_shown_even_if_its_run_was_stopped(capsys, monkeypatch):
     grade(capsys)
     hand_in("s0", blank())
-    record = batch.record
 
-    def interrupted(folder, gradebook, name, student, entry):
-        if entry["changes"]:
-            raise KeyboardInterrupt
-        record(folder, gradebook, name, student, entry)
+    def interrupted(*_):
+        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(batch, "record", interrupted)
+        patch.setattr(recording, "record", interrupted)
         assert main(["class", "grade"]) == 130
     report = grade(capsys)
     assert (report["graded"], len(report["changes"]), report["by"]["s0"]["score"]) == (0, 3, 0)

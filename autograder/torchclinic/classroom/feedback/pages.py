@@ -8,11 +8,11 @@ from functools import cache
 from statistics import fmean, median
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import UNGRADED, Markup, escape
+from markupsafe import Markup, escape
 
 from torchclinic import course
 from torchclinic.classroom.feedback import diagnosis, summary
-from torchclinic.classroom.marks import Mark
+from torchclinic.classroom.marks import UNGRADED, Mark
 
 SIGNATURE = '<meta name="generator" content="Torch Clinic">'
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -1,0 +1,65 @@
+"""A class that the released version made and graded opens whole."""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from nbgrader.api import Gradebook
+
+from tests.classes import START, exported, grade, hand_in, page_of, run, score_by_hand
+from tests.notebooks import FIRST, blank, cell, save, solved
+from torchclinic import course
+
+RELEASE = "49e7990"
+
+
+@pytest.fixture
+def released(tmp_path):
+    """Runs a class command of that version."""
+    parts = "autograder", "notebooks", "solutions/src", "data"
+    done = subprocess.run(["git", "archive", RELEASE, *parts], cwd=course.ROOT, capture_output=True)
+    if done.returncode:
+        pytest.skip("needs the repository's history")
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        archive.extractall(tmp_path / "release", filter="data")
+    env = {**os.environ, "PYTHONPATH": str(tmp_path / "release" / "autograder")}
+    command = [sys.executable, "-m", "torchclinic", "class"]
+    return lambda *arguments: subprocess.run([*command, *arguments], env=env, check=True)
+
+
+def test_its_scores_comments_dates_and_flags_carry_over(released, tmp_path, monkeypatch, capsys):
+    released("init", "class", "--chapters", "00")
+    (download := tmp_path / "download").mkdir()
+    monkeypatch.chdir("class")
+    cell(wrong := solved(), FIRST).source = "def to_fractions(pixels):\n    return pixels / 256"
+    save(wrong, download / "leeann_1234_50_a.ipynb")
+    save(solved(), download / "kimbo_LATE_1235_51_a.ipynb")
+    released("import", "00", download)
+    hand_in("again", blank())
+    hand_in("timed", solved()).with_name("timestamp.txt").write_bytes(b"2026-03-02 00:00:00 UTC")
+    released("grade")
+    for student in ("1234", "again"):
+        score_by_hand(student, f"check-{FIRST}", 0.5)
+    with Gradebook("sqlite:///gradebook.db") as gradebook:
+        gradebook.find_comment(FIRST, START, START, "1234").manual_comment = "Nearly."
+        gradebook.update_or_create_assignment(START, duedate="2026-03-01 00:00:00 UTC")
+    with open("nbgrader_config.py", "a", encoding="utf-8") as config:
+        config.write("c.LateSubmissionPlugin.penalty_method = 'zero'\n")
+    hand_in("again", solved()).with_name("timestamp.txt").write_bytes(b"2026-02-02 00:00:00 UTC")
+    released("grade")
+    released("feedback")
+
+    report = grade(capsys)
+    changes = [(c["student"], c["case"], c["before"], c["after"]) for c in report["changes"]]
+    assert changes == [("1235", None, 3, 0), ("again", None, 2.5, None)]
+    assert report["by"]["1234"]["cases"][0]["comment"] == "Nearly."
+    assert "0.5 may be for earlier work" in report["by"]["again"]["held"]
+    rows = exported(capsys)
+    assert [row["score"] for row in rows.values()] == ["2.5", "0", "", "0"]
+    assert not page_of("1235").exists()
+    assert "2 unchanged" in run(capsys, "import", "00", download)
+    assert list(Path(".torchclinic/backups/gradebook").iterdir())
