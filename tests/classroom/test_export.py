@@ -239,7 +239,7 @@ def test_several_assignments_and_rows_cut_short():
         (blank(WHOLE_CANVAS).replace("Quiz", HW), None, "Choose one"),
         (blank(CANVAS), "ID", "does not take marks"),
         (blank(WHOLE_CANVAS), "Current Score", "does not take marks"),
-        (blank(CANVAS).replace('"Lee, Ann"', "Lee, Ann"), None, "Line 4 .* more cells"),
+        (blank(WHOLE_CANVAS).replace('"Lee, Ann"', "Lee, Ann"), None, "Line 4 .* more cells"),
         (blank(CANVAS).replace('lines"', "lines"), None, "Line 6 .* quote"),
         (blank(MOODLE).replace("Participant 5", "Participant 6"), None, "no row has the id 51"),
         (blank(MOODLE).replace('"Maximum Grade"', "Scale"), None, "scale"),
@@ -334,3 +334,17 @@ def test_from_a_moodle_download_to_its_upload_with_a_manual_grade(tmp_path, monk
     assert (
         written.decode() == MOODLE.format("", round(score * 10 / 3, 2)) and "Allow updating" in said
     )
+
+
+def test_a_worksheet_takes_back_a_zip_that_took_groups_for_people(tmp_path, monkeypatch, capsys):
+    classes.new_class(tmp_path / "class", monkeypatch)
+    take({"Night Owls_7_assignsubmission_file/work.ipynb": notebooks.solved()})
+    classes.grade(capsys)
+    classes.run(capsys, "feedback")
+    [archive] = Path("reports").glob("*.zip")
+    Path("sheet.csv").write_text(
+        "Identifier,Full name,Status,Group,Grade,Maximum grade\n"
+        "Participant 7,Ann Lee,,Red,,10\nParticipant 8,Bo Ng,,Night Owls,,10\n"
+    )
+    assert "addressed wrongly" in export(capsys, "--template", "sheet.csv")[1]
+    assert not archive.exists()

@@ -28,6 +28,11 @@ DUE = "2026-03-01T12:00Z"
 
 
 @pytest.fixture(autouse=True)
+def nbgraders_scores():
+    with open("grades.csv", encoding="utf-8") as file:
+        return {row["student_id"]: row["score"] for row in csv.DictReader(file)}
+
+
 def root(tmp_path, monkeypatch):
     return new_class(tmp_path / "class", monkeypatch)
 
@@ -72,8 +77,7 @@ def test_a_change_of_dates_or_penalty_reaches_every_mark_without_a_regrade(capsy
         assert gradebook.find_submission(START, "late").extension == timedelta(hours=28)
         gradebook.update_or_create_assignment(START, duedate="2026-03-01T12:00 +0100")
     nbgrader("export")
-    with open("grades.csv", encoding="utf-8") as file:
-        assert [row["score"] for row in csv.DictReader(file)] == ["2.4", "3.0"]
+    assert nbgraders_scores() == {"early": "2.4", "late": "3.0"}
     assert scores(capsys) == ({"early": 2.4, "late": 3}, [("early", None, 3, 2.4)])
 
     run(capsys, "extend", "00", "late", "2026-03-01T11:00Z")  # the due date withdraws it
@@ -139,8 +143,7 @@ def test_a_mark_is_held_only_where_the_missing_time_matters(capsys):
     assert exported(capsys)["untimed"]["status"] == "needs a time"
     assert "held for untimed" in run(capsys, "grade")
     assert "held for untimed" in nbgrader("export")
-    with open("grades.csv", encoding="utf-8") as file:
-        assert [row["score"] for row in csv.DictReader(file)] == ["", "0.0", ""]
+    assert nbgraders_scores() == {"garbled": "", "nothing-right": "0.0", "untimed": ""}
     run(capsys, "due", "00", "2999-01-01")  # work that is here cannot be later than now
     assert scores(capsys)[0] == {"garbled": 3, "nothing-right": 0, "untimed": 3}
 

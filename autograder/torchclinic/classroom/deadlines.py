@@ -50,6 +50,6 @@ def extend(folder: ClassFolder, name: str, student: str, until: datetime) -> Non
 
 def take_canvas_flags_as_current(folder: ClassFolder, name: str) -> None:
     with folder.gradebook() as gradebook:
-        rules = LateRules(folder, gradebook.find_assignment(name))
+        rules = LateRules(folder, gradebook.update_or_create_assignment(name))
         rules.canvas_due = None
         rules.save()

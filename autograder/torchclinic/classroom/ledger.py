@@ -32,6 +32,10 @@ def _digest(value: object, files: Mapping[str, bytes] | None = None) -> str:
     return hashlib.sha256(json.dumps([value, contents], sort_keys=True).encode()).hexdigest()[:32]
 
 
+def _now() -> str:
+    return str(in_utc(datetime.now()))
+
+
 def shared_basis(assignment: Assignment) -> dict[str, str]:
     """What every mark of an assignment depends on."""
     masters = assignment.masters
@@ -80,7 +84,7 @@ def new_entry(
         "format": FORMAT,
         "basis": basis,
         "why": why,
-        "first_seen": str(in_utc(datetime.now())),  # the work was handed in no later
+        "first_seen": _now(),  # the work was handed in no later
         "timeout": settings.timeout,
         "memory": settings.memory,
         "is_recorded": False,
@@ -94,7 +98,8 @@ class Ledger:
         self._results = folder.state / "results" / assignment
 
     def read(self, student: str) -> Entry | None:
-        return read_stored(self._results / f"{student}.json")
+        stored = read_stored(self._results / f"{student}.json")
+        return stored and {"why": "it was graded again", "first_seen": _now(), **stored}
 
     def write(self, student: str, entry: Entry) -> None:
         write_json(self._results / f"{student}.json", entry)

@@ -39,7 +39,7 @@ def replace_result(
         submission.timestamp = None
         gradebook.db.commit()
     elif old:
-        entry = {**entry, "first_seen": old.get("first_seen", entry["first_seen"])}
+        entry = {**entry, "first_seen": old["first_seen"]}
     target = folder.path("autograded", assignment, student)
     for name, result in graded.items():
         write_json(target / f"{name}.ipynb", result.notebook)

@@ -7,6 +7,8 @@ from pathlib import Path
 from torchclinic.classroom.assignment import is_python
 from torchclinic.classroom.feedback import moodle, pages
 from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.lms.addresses import addresses, learn_addresses
+from torchclinic.classroom.lms.templates import Template
 from torchclinic.classroom.marks import UNGRADED, Mark
 from torchclinic.files import mirror, write_atomically
 
@@ -60,6 +62,19 @@ def withdraw(folder: ClassFolder, assignment: str, student: str) -> None:
             path.unlink(missing_ok=True)
         with suppress(OSError):
             target.rmdir()  # or nbgrader would take the feedback for done
+
+
+def readdress(folder: ClassFolder, assignment: str, worksheet: Template) -> list[str]:
+    """Learns from Moodle's worksheet whose number is whose, and takes back a zip that erred."""
+    before = addresses(folder, assignment)[0]
+    learn_addresses(folder, assignment, worksheet)
+    if addresses(folder, assignment)[0] == before or not _zip(folder, assignment).exists():
+        return []
+    _zip(folder, assignment).unlink()
+    return [
+        f"By this worksheet, the feedback zip of {assignment} was addressed wrongly, and it is "
+        "deleted. Run `torchclinic class feedback` for a new one."
+    ]
 
 
 def _pages(folder: ClassFolder, assignment: str, student: str) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from torchclinic.classroom.feedback.returning import readdress
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lateness import CANVAS_DEDUCTS_TOO
 from torchclinic.classroom.lms.filling import fill
@@ -41,6 +42,8 @@ def run(arguments: Namespace) -> int:
         summary = ", ".join(f"{_count(n, 'mark')} in {template.header[c]!r}" for c, n in counts)
         if template.lms == "moodle":
             notes.append(_MOODLE_UPLOAD)
+            if len(assignments) == 1:
+                warnings += readdress(folder, *assignments, template)
         elif any(mark.lateness.penalty for mark in marks):
             notes.append(f"These marks include late penalties. {CANVAS_DEDUCTS_TOO}")
     else:

@@ -24,10 +24,13 @@ def run(arguments: Namespace) -> int:
         )
 
     if arguments.template:
-        worksheet = read_template(arguments.template)
-        if not [name for name in names if learn_addresses(folder, name, worksheet)]:
+        if len(names) > 1:
             raise ClinicError(
-                f"{arguments.template} is not Moodle's grading worksheet for {' or '.join(names)}."
+                f"A worksheet is for one assignment. Name one of: {', '.join(names)}."
+            )
+        if not learn_addresses(folder, names[0], read_template(arguments.template)):
+            raise ClinicError(
+                f"{arguments.template} is not Moodle's grading worksheet for {names[0]}."
             )
 
     status = 0

@@ -3,12 +3,13 @@
 from argparse import Namespace
 from collections import Counter
 from functools import partial
+from pathlib import Path
 
 from rich.progress import track
 
 from torchclinic.classroom.deadlines import take_canvas_flags_as_current
 from torchclinic.classroom.folder import ClassFolder
-from torchclinic.classroom.lms.intake import import_download
+from torchclinic.classroom.lms.intake import Imported, import_download
 from torchclinic.classroom.settling import settle
 from torchclinic.cli.terminal import console, plain, table
 from torchclinic.errors import ClinicError
@@ -19,16 +20,21 @@ _COLOURS = {"new": "green", "kept": "yellow", "refused": "red"}
 def run(arguments: Namespace) -> int:
     folder = ClassFolder.find()
     [assignment] = folder.choose(arguments.assignment)
-    out, err = console(), console(stderr=True)
+    err = console(stderr=True)
     bar = partial(
         track, description="Importing", console=err, transient=True, disable=not err.is_terminal
     )
     with folder.lock():
         imported = import_download(folder, assignment, arguments.path, bar)
+        _show(folder, assignment, imported, arguments.path)
         if imported.layout == "Canvas":
             take_canvas_flags_as_current(folder, assignment)
         settle(folder, assignment)
+    return 0
 
+
+def _show(folder: ClassFolder, assignment: str, imported: Imported, path: Path) -> None:
+    out = console()
     rows = table("student", "name", "work", "note")
     for placed in imported.students:
         if placed.outcome != "unchanged" or placed.note:
@@ -47,11 +53,10 @@ def run(arguments: Namespace) -> int:
     counts = Counter(placed.outcome for placed in imported.students)
     if not counts.keys() - {"refused"}:
         raise ClinicError(
-            f"Nothing in {arguments.path} could be placed. Give a Canvas or Moodle download, or "
+            f"Nothing in {path} could be placed. Give a Canvas or Moodle download, or "
             "a folder that holds STUDENT/*.ipynb or STUDENT.ipynb."
         )
     summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
     out.print(plain(f"{assignment}, from {imported.layout}: {summary}.", "bold"))
     if counts["new"] or counts["replaced"]:
         out.print(plain(f"Next: torchclinic class grade {assignment}"))
-    return 0
