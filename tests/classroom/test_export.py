@@ -344,7 +344,8 @@ def test_a_worksheet_takes_back_a_zip_that_took_groups_for_people(tmp_path, monk
     [archive] = Path("reports").glob("*.zip")
     Path("sheet.csv").write_text(
         "Identifier,Full name,Status,Group,Grade,Maximum grade\n"
-        "Participant 7,Ann Lee,,Red,,10\nParticipant 8,Bo Ng,,Night Owls,,10\n"
+        "Participant 7,Ann Lee,,Red,,10\nParticipant 8,Bo Ng,,Night Owls,,10\n",
+        encoding="utf-8",
     )
     assert "addressed wrongly" in export(capsys, "--template", "sheet.csv")[1]
     assert not archive.exists()

@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> int:
         if template.lms == "moodle":
             notes.append(_MOODLE_UPLOAD)
             if len(assignments) == 1:
-                warnings += readdress(folder, *assignments, template)
+                warnings += readdress(folder, marks[0].assignment, template)
         elif any(mark.lateness.penalty for mark in marks):
             notes.append(f"These marks include late penalties. {CANVAS_DEDUCTS_TOO}")
     else:

@@ -25,9 +25,7 @@ def run(arguments: Namespace) -> int:
 
     if arguments.template:
         if len(names) > 1:
-            raise ClinicError(
-                f"A worksheet is for one assignment. Name one of: {', '.join(names)}."
-            )
+            raise ClinicError(f"A worksheet fits one assignment. Name one of: {', '.join(names)}.")
         if not learn_addresses(folder, names[0], read_template(arguments.template)):
             raise ClinicError(
                 f"{arguments.template} is not Moodle's grading worksheet for {names[0]}."
