@@ -27,12 +27,12 @@ from torchclinic.cli.arguments import parser
 DUE = "2026-03-01T12:00Z"
 
 
-@pytest.fixture(autouse=True)
 def nbgraders_scores():
     with open("grades.csv", encoding="utf-8") as file:
         return {row["student_id"]: row["score"] for row in csv.DictReader(file)}
 
 
+@pytest.fixture(autouse=True)
 def root(tmp_path, monkeypatch):
     return new_class(tmp_path / "class", monkeypatch)
 

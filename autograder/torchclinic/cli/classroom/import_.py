@@ -29,7 +29,8 @@ def run(arguments: Namespace) -> int:
         _show(folder, assignment, imported, arguments.path)
         if imported.layout == "Canvas":
             take_canvas_flags_as_current(folder, assignment)
-        settle(folder, assignment)
+        if folder.students(assignment, "feedback"):  # the pages of work that was replaced must go
+            settle(folder, assignment)
     return 0
 
 
