@@ -42,7 +42,10 @@ class Cost:
 
 
 def make_class(root: Path, source: Path, students: int) -> Path:
-    """Each student solves about 70% of the cases, no two the same, and adds a cell of their own."""
+    """Each student solves about 70% of the cases, no two the same, and adds a cell of their own.
+
+    Of the other cases, half are tried: the starter gains a line and keeps its mistake.
+    """
     stem, cases = source.stem, read_source(source).cases
     subprocess.run([*OURS, "init", root, "--chapters", stem], check=True, capture_output=True)
     draw, seen = random.Random(0), set[tuple[bool, ...]]()
@@ -52,9 +55,10 @@ def make_class(root: Path, source: Path, students: int) -> Path:
                 seen.clear()
         seen.add(solves)
         solved = {case.id: case.solution for case, yes in zip(cases, solves, strict=True) if yes}
+        tried = {case.id: f"{case.starter}\npass" for case in cases if draw.random() < 0.5}
         notebook = nbformat.read(root / "release" / stem / f"{stem}.ipynb", 4)
         for cell in notebook.cells:
-            cell.source = solved.get(cell.id, cell.source)
+            cell.source = (tried | solved).get(cell.id, cell.source)
         notebook.cells.append(new_code_cell(f"print(torch.arange({number}).sum())"))
         (folder := root / "submitted" / f"{'ab'[number % 2]}{number}" / stem).mkdir(parents=True)
         nbformat.write(notebook, folder / f"{stem}.ipynb")

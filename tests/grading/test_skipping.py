@@ -131,13 +131,14 @@ def test_generated_edits_score_alike(seed):
         assert results[0] == results[1], [c.source for c in notebook.cells if c.cell_type == "code"]
 
 
-def test_right_and_untouched_answers_are_graded_without_the_lesson():
+@pytest.mark.parametrize(("answer", "score"), [(dividing(), 1), (dividing("256"), 0)])
+def test_plain_answers_are_graded_without_the_lesson(answer, score):
     master, settings = Master("00_start", chapter()), Settings()
-    cell(notebook := copy.deepcopy(master.notebook), FIRST).source = dividing()
+    cell(notebook := copy.deepcopy(master.notebook), FIRST).source = answer
     with workplace(settings.rules(master.modules)) as execute:
         graded = grade_against(master, notebook, execute, settings)
     ran = [c for c in graded.notebook["cells"] if c.get("execution_count")]
-    assert (graded.score, len(ran)) == (1, 1 + 3 + 3)
+    assert (graded.score, len(ran)) == (score, 1 + 3 + 3)
 
 
 @pytest.mark.parametrize("chapter", course.chapters(), ids=lambda c: c.stem)

@@ -71,7 +71,7 @@ def grade_against(
         attempted = {n for n, case in master.cases.items() if case.starter.strip() not in code}
         trial = run(short, master, execute, settings, report, on_trial=attempted)
         passed = {case.grade_id for case in cases(trial) if case.status == "passed"}
-        if passed == attempted and not trial.has_written:
+        if trial.stands and passed <= attempted:
             done = trial
     done = done or run(whole, master, execute, settings, report)
     notes = plan.notes + _mishaps(done, master)

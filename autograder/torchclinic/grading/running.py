@@ -18,7 +18,7 @@ class Run:
     outcomes: dict[Step, Outcome] = field(default_factory=dict)
     tests: dict[str, Step] = field(default_factory=dict)  # the run of each test that counts
     is_late: bool = False  # the time for the whole notebook ran out
-    has_written: bool = False  # to its folder; known only of a trial
+    stands: bool = False  # it was a trial that came to its end, and wrote no file
 
 
 def verdict_of(case_id: str, test: Outcome) -> dict[str, Any]:
@@ -30,6 +30,12 @@ def has_passed(master: Master, name: str, test: Outcome) -> bool:
     """The cell ended well and, for a case, the check said so: silence is no pass."""
     case = master.cases.get(name)
     return test.status == "ok" and (not case or verdict_of(case.id, test).get("passed") is True)
+
+
+def is_judged(master: Master, name: str, test: Outcome) -> bool:
+    """It passed, or the check named its mistake. Any other error may be for want of something."""
+    said = verdict_of(master.cases[name].id, test)
+    return has_passed(master, name, test) or said.get("mistake", "raised") != "raised"
 
 
 def time_allowed(master: Master, timeout: float) -> float:
@@ -45,7 +51,7 @@ def run(
     after_test: Callable[[Run], None],
     on_trial: Collection[str] | None = None,
 ) -> Run:
-    """A trial leaves nothing behind, and ends when one of the tests `on_trial` has not passed."""
+    """A trial leaves nothing behind, and ends when one of the tests `on_trial` is not judged."""
     done = Run()
 
     def passed(name: str) -> bool:
@@ -63,11 +69,11 @@ def run(
             elif not passed(name):
                 done.tests[name], done.outcomes[step] = step, _test(session, step, master)
                 after_test(done)
-                if name in (on_trial or ()) and not passed(name):
+                if name in (on_trial or ()) and not is_judged(master, name, done.outcomes[step]):
                     return
         done.is_late = session.is_late
         session.close()
-        done.has_written = files is not None and files != session.files()
+        done.stands = files is not None and files == session.files()
 
     execute(drive, is_trial=on_trial is not None)
     return done

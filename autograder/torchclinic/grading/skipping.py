@@ -2,7 +2,8 @@
 
 Only if all its own code is definitions that keep no state and share no name with the lesson.
 The lesson can then neither change them nor be remembered by them. Anything that is not known to
-be such code makes every cell run, and so does a trial in which an answer fails or writes a file.
+be such code makes every cell run, and so does a trial in which an answer writes a file, or
+fails in a way that its check does not know.
 """
 
 import ast
