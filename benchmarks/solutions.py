@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from memory import peak_memory
 
-from torchclinic import course
 from torchclinic.authoring.build import select
 from torchclinic.grading.grade import grade
 from torchclinic.grading.options import Settings
+from torchclinic.packs import COURSE
 from torchclinic.settings import KERNELS_VARIABLE
 
 
@@ -26,7 +26,7 @@ def main() -> None:
         with ThreadPoolExecutor(1) as pool:
             peak, start = pool.submit(peak_memory, done, 0.25), time.perf_counter()
             try:
-                result = grade(course.SOLUTIONS / f"{source.stem}.ipynb", settings)
+                result = grade(COURSE.solutions / f"{source.stem}.ipynb", settings)
             finally:
                 done.set()
             seconds = time.perf_counter() - start

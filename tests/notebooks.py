@@ -5,7 +5,7 @@ import json
 import nbformat
 from nbformat.v4 import new_code_cell
 
-from torchclinic import course
+from torchclinic.packs import COURSE
 
 FIRST, SECOND, THIRD = (
     "copied-call-does-not-exist",
@@ -15,11 +15,11 @@ FIRST, SECOND, THIRD = (
 
 
 def blank():
-    return nbformat.read(course.NOTEBOOKS / "00_start.ipynb", 4)
+    return nbformat.read(COURSE.notebooks / "00_start.ipynb", 4)
 
 
 def solved_with_lesson():
-    return nbformat.read(course.SOLUTIONS / "00_start.ipynb", 4)
+    return nbformat.read(COURSE.solutions / "00_start.ipynb", 4)
 
 
 def solved():

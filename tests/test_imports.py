@@ -12,20 +12,23 @@ import torchclinic
 from torchclinic.course import PACKAGE
 
 # What each part may import besides itself and the modules at the package's top.
+_NOTEBOOKS = {"notebookio", "execution", "checking", "probes", "packs"}
 BELOW = {
-    "probes": set(),
-    "triage": set(),
-    "execution": set(),
-    "lessons": {"probes"},
-    "checking": {"probes"},
+    "packs": set(),
+    "probes": {"packs"},
+    "triage": {"packs"},
+    "execution": {"packs"},
+    "notebookio": {"packs"},
+    "lessons": {"probes", "packs"},
+    "checking": {"probes", "packs"},
     "cases": {"checking", "lessons", "probes"},
-    "authoring": {"execution", "checking", "probes"},
-    "grading": {"authoring", "execution", "checking", "probes"},
-    "classroom": {"grading", "authoring", "execution", "checking", "probes"},
-    "cli": {"classroom", "grading", "authoring", "execution", "checking", "probes", "triage"},
+    "authoring": _NOTEBOOKS,
+    "grading": _NOTEBOOKS,
+    "classroom": {"grading", "authoring", *_NOTEBOOKS},
+    "cli": {"classroom", "grading", "authoring", "triage", *_NOTEBOOKS},
 }
-ENTRANCES = {"__init__": {"checking", "probes", "triage"}, "__main__": {"cli"}}
-NOT_FOR_NOTEBOOKS = {"execution", "authoring", "grading", "classroom", "cli", "__main__"}
+ENTRANCES = {"__init__": {"checking", "packs", "probes", "triage"}, "__main__": {"cli"}}
+NOT_FOR_NOTEBOOKS = {*"execution notebookio authoring grading classroom cli __main__".split()}
 ON_COLAB = {
     *"torch torchvision numpy matplotlib psutil cloudpickle filelock safetensors IPython".split(),
     "cycler",  # matplotlib requires it

@@ -12,10 +12,11 @@ import pytest
 
 from torchclinic import course
 from torchclinic.cli import main
+from torchclinic.packs import COURSE
 from torchclinic.torch_version import expect_recent
 
 UNIX_ONLY = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "syslog", "termios", "tty"}
-FILES = [*course.PACKAGE.rglob("*.py"), *course.SOURCES.glob("*.py")]
+FILES = [*course.PACKAGE.rglob("*.py"), *COURSE.sources.glob("*.py")]
 FILES += [course.ROOT / "run.py", course.ROOT / "scripts/launcher.py"]
 LIKE_WINDOWS = {
     "TORCHCLINIC_KERNELS": "plain",
@@ -77,14 +78,14 @@ def command(tmp_path):
 def test_a_learner_with_cold_kernels_and_spawned_ranks(command):
     command("init", "my notes")
     assert b"0 of 3" in command("check", "my notes/00_start.ipynb", status=1)
-    shutil.copy(course.SOLUTIONS / "11_checkpointing.ipynb", command.folder / "copié.ipynb")
+    shutil.copy(COURSE.solutions / "11_checkpointing.ipynb", command.folder / "copié.ipynb")
     assert b"9 of 9" in command("check", "copié.ipynb", "--timeout", "300")
 
 
 def test_a_class_with_cold_kernels(command):
     command("class", "init", ".", "--chapters", "00")
     (work := command.folder / "in/ann").mkdir(parents=True)
-    shutil.copy(course.SOLUTIONS / "00_start.ipynb", work)
+    shutil.copy(COURSE.solutions / "00_start.ipynb", work)
     command("class", "import", "00", "in")
     report = json.loads(command("class", "grade", "--json"))
     assert report["submissions"][0]["score"] == 3 and "cannot confine" in report["warnings"][0]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import cloudpickle
 
-from torchclinic import course
-from torchclinic.authoring.source import read_source, source_paths
+from torchclinic.authoring.source import read_source
 from torchclinic.checking.catalog import case_files
+from torchclinic.packs import COURSE
 
 ANSWERS = Path(__file__).parent / "answers"
 _marked = []
@@ -46,7 +46,7 @@ def answers_path(case_id):
 
 @cache
 def chapter_source(chapter):
-    [path] = [path for path in source_paths() if course.chapter_name(path.stem) == chapter]
+    [path] = [path for path in COURSE.source_paths() if COURSE.chapter_name(path.stem) == chapter]
     return read_source(path)
 
 

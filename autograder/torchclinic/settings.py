@@ -3,6 +3,7 @@
 DEVICE_VARIABLE = "TORCHCLINIC_DEVICE"
 DEVICES = ("auto", "cpu", "cuda", "mps", "xpu", "sim")
 SEED_VARIABLE = "TORCHCLINIC_SEED"
+PACKS_VARIABLE = "TORCHCLINIC_PACKS"  # the folders of the packs in use, besides the course
 KERNELS_VARIABLE = "TORCHCLINIC_KERNELS"  # "cold" or "plain" forces a slower kind of start
 
 TIMEOUT = 60  # seconds for one cell

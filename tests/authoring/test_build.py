@@ -8,11 +8,12 @@ from nbgrader.nbgraderformat import MetadataValidator
 
 from torchclinic import course
 from torchclinic.authoring import build
-from torchclinic.authoring.source import read_source, source_paths
+from torchclinic.authoring.source import read_source
 from torchclinic.cli import main
 from torchclinic.errors import ClinicError
+from torchclinic.packs import COURSE
 
-every_source = pytest.mark.parametrize("path", source_paths(), ids=lambda path: path.stem)
+every_source = pytest.mark.parametrize("path", COURSE.source_paths(), ids=lambda path: path.stem)
 
 
 def test_generated_files_are_current():
@@ -21,19 +22,19 @@ def test_generated_files_are_current():
 
 @every_source
 def test_learners_notebook_is_valid_and_holds_no_answer(path):
-    notebook = nbformat.read(course.NOTEBOOKS / f"{path.stem}.ipynb", 4)
+    notebook = nbformat.read(COURSE.notebooks / f"{path.stem}.ipynb", 4)
     MetadataValidator().validate_nb(notebook)
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
     text = "\n".join(cell.source for cell in notebook.cells)
     for block in read_source(path).cases:
         assert block.starter in text and block.solution not in text
     for target in re.findall(r"\]\((\w+\.ipynb)", text):
-        assert (course.NOTEBOOKS / target).exists()
+        assert (COURSE.notebooks / target).exists()
 
 
 @every_source
 def test_solution_is_executed_and_tells_nothing_of_its_machine(path):
-    notebook = nbformat.read(course.SOLUTIONS / f"{path.stem}.ipynb", 4)
+    notebook = nbformat.read(COURSE.solutions / f"{path.stem}.ipynb", 4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert all(cell.execution_count for cell in code)
     outputs = [output for cell in code for output in cell.outputs]
@@ -52,8 +53,8 @@ def source(tmp_path, monkeypatch):
         (tmp_path / name).mkdir()
         shutil.copy(next(getattr(course, name).glob("00_start.*")), tmp_path / name)
         monkeypatch.setattr(course, name, tmp_path / name)
-    shutil.copy(course.ROOT / "notebooks/repository.json", course.NOTEBOOKS)
-    return course.SOURCES / "00_start.py"
+    shutil.copy(course.ROOT / "notebooks/repository.json", COURSE.notebooks)
+    return COURSE.sources / "00_start.py"
 
 
 def edit(path, old, new):
@@ -64,12 +65,12 @@ def edit(path, old, new):
 
 def test_only_a_changed_chapter_is_executed(source):
     assert list(build.build([source])) == []
-    before = nbformat.read(course.NOTEBOOKS / "00_start.ipynb", 4)
+    before = nbformat.read(COURSE.notebooks / "00_start.ipynb", 4)
     edit(source, '# %% role="setup"', '# %%\nprint(6 * 7)\n\n# %% role="setup"')
     assert len(list(build.stale([source]))) == 2
     assert len(list(build.build([source]))) == 2
     assert list(build.stale([source])) == []
-    after = nbformat.read(course.SOLUTIONS / "00_start.ipynb", 4)
+    after = nbformat.read(COURSE.solutions / "00_start.ipynb", 4)
     assert after.cells.pop(1).outputs[0].text == "42\n"
     assert [cell.id for cell in after.cells] == [c.id for c in before.cells if "colab" not in c.id]
 
@@ -77,17 +78,17 @@ def test_only_a_changed_chapter_is_executed(source):
 def test_a_changed_solution_or_a_hand_edit_is_stale(source):
     edit(source, "pixels.to(torch.float32) / 255", "pixels / 255")
     assert [problem.split("/")[0] for problem in build.stale([source])] == ["solutions"]
-    edit(course.NOTEBOOKS / "00_start.ipynb", "astype(", "as_type(")
+    edit(COURSE.notebooks / "00_start.ipynb", "astype(", "as_type(")
     assert main(["build", "--check"]) == 1
     assert len(list(build.stale([source]))) == 2
 
 
 def test_a_failing_solution_is_not_written(source):
-    before = (course.SOLUTIONS / "00_start.ipynb").read_bytes()
+    before = (COURSE.solutions / "00_start.ipynb").read_bytes()
     edit(source, '# %% role="setup"', '# %%\n1 / 0\n\n# %% role="setup"')
     with pytest.raises(ClinicError, match="ZeroDivisionError"):
         list(build.build([source]))
-    assert (course.SOLUTIONS / "00_start.ipynb").read_bytes() == before
+    assert (COURSE.solutions / "00_start.ipynb").read_bytes() == before
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,14 @@ import pytest
 from torchclinic import course
 from torchclinic.authoring import build, colab
 from torchclinic.cli import main
+from torchclinic.packs import COURSE
 
 LINK = "https://colab.research.google.com/github/ann/my.clinic/blob/main/notebooks/{}.ipynb"
 
 
 @pytest.fixture
 def copy(tmp_path, monkeypatch):
-    shutil.copytree(course.NOTEBOOKS, tmp_path / "notebooks")
+    shutil.copytree(COURSE.notebooks, tmp_path / "notebooks")
     shutil.copy(course.ROOT / "README.md", tmp_path)
     monkeypatch.setattr(course, "NOTEBOOKS", tmp_path / "notebooks")
     monkeypatch.setattr(course, "ROOT", tmp_path)
@@ -29,7 +30,7 @@ def test_one_setting_turns_every_link_on_and_off(copy):
     for repo in ("other/one", "ann/my.clinic"):
         assert main(["build", "--repo", repo]) == 0
     after = copy()
-    for chapter in course.chapters():
+    for chapter in COURSE.chapters:
         assert LINK.format(chapter.stem) in after[chapter.stem]
         assert after["README"].count(LINK.format(chapter.stem)) == 1
         assert "git+https://github.com/ann/my.clinic" in after[chapter.stem]
@@ -46,7 +47,7 @@ def test_what_is_no_repository_changes_nothing(repo, copy, capsys):
     assert "OWNER/NAME" in capsys.readouterr().err and copy() == before
 
 
-@pytest.mark.parametrize("chapter", course.chapters(), ids=lambda c: c.stem)
+@pytest.mark.parametrize("chapter", COURSE.chapters, ids=lambda c: c.stem)
 def test_the_first_cell_does_nothing_outside_colab(chapter, monkeypatch):
     first = nbformat.read(chapter.notebook, 4).cells[0]
     monkeypatch.delattr(subprocess, "run")

@@ -18,13 +18,13 @@ from tests.notebooks import (
     solved,
     strip_marks,
 )
-from torchclinic import course
 from torchclinic.authoring import workspace
-from torchclinic.authoring.cells import digest
-from torchclinic.authoring.matching import case_cells
 from torchclinic.authoring.merge import Draft
 from torchclinic.checking.record import Record
 from torchclinic.errors import ClinicError
+from torchclinic.notebookio.cells import digest
+from torchclinic.notebookio.matching import case_cells
+from torchclinic.packs import COURSE
 
 MINE = "def to_fractions(pixels):\n    return pixels / 255  # é"
 
@@ -67,7 +67,7 @@ def read(folder):
 
 
 def test_a_new_workspace_has_every_chapter_and_git_ignores_it(folder):
-    assert sorted(p.stem for p in folder.glob("*.ipynb")) == [c.stem for c in course.chapters()]
+    assert sorted(p.stem for p in folder.glob("*.ipynb")) == [c.stem for c in COURSE.chapters]
     subprocess.run(["git", "init", "-q"], check=True)
     assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
 
@@ -194,10 +194,10 @@ def test_new_code_that_would_change_an_answer_comes_as_raw(folder):
     assert cell(read(folder), rebinding.id).cell_type == "raw"
 
 
-@pytest.mark.parametrize("chapter", course.chapters(), ids=lambda chapter: chapter.stem)
+@pytest.mark.parametrize("chapter", COURSE.chapters, ids=lambda chapter: chapter.stem)
 def test_a_solved_chapter_gains_a_new_case_in_its_place(chapter):
     new = nbformat.read(chapter.notebook, 4)
-    solution = nbformat.read(course.SOLUTIONS / chapter.notebook.name, 4)
+    solution = nbformat.read(COURSE.solutions / chapter.notebook.name, 4)
     gained, *others = case_cells(new)
     mine, expected = copy.deepcopy(new), copy.deepcopy(new)
     remove(mine, *gained.cell_ids)
@@ -271,7 +271,7 @@ def test_bad_requests_are_refused(folder, tmp_path):
     with pytest.raises(ClinicError, match="not a workspace"):
         workspace.reset(tmp_path / "typo", "00")
     with pytest.raises(ClinicError, match="course's own files"):
-        workspace.update(course.NOTEBOOKS)
+        workspace.update(COURSE.notebooks)
     (folder / ".torchclinic/workspace.json").write_text('{"format": 99}', encoding="utf-8")
     with pytest.raises(ClinicError, match="newer"):
         workspace.update(folder)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from torchclinic import course
-from torchclinic.authoring.source import source_paths
+from torchclinic.packs import COURSE
 from torchclinic.probes import sim
 
 ALIASES = {"nn": "torch.nn", "F": "torch.nn.functional", "v2": "torchvision.transforms.v2"}
@@ -57,9 +57,9 @@ def test_only_a_removed_name_behind_a_guard_is_excused(monkeypatch):
     assert missing_names("torch.bygone()") == ["torch.bygone"]
 
 
-@pytest.mark.parametrize("source", source_paths(), ids=lambda path: path.stem)
+@pytest.mark.parametrize("source", COURSE.source_paths(), ids=lambda path: path.stem)
 def test_every_name_exists(source):
-    cases = course.PACKAGE / "cases" / course.chapter_name(source.stem)
+    cases = course.PACKAGE / "cases" / COURSE.chapter_name(source.stem)
     found = {
         p.name: missing_names(p.read_text(encoding="utf-8")) for p in [source, *cases.glob("*.py")]
     }

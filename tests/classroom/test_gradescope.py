@@ -18,8 +18,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from tests.classes import START, new_class
 from tests.notebooks import FIRST, SECOND, THIRD, blank, cell, remove, save, solved
-from torchclinic import course
 from torchclinic.cli import main
+from torchclinic.packs import COURSE
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
 
@@ -135,7 +135,7 @@ def test_the_zip_has_no_solution_secret_or_address(archive):
 
 def test_an_installed_package_builds_the_same_zip(archive, root):
     [installed] = (root / "venv").glob("lib/*/site-packages/torchclinic")
-    shutil.copytree(course.SOURCES, installed / "_course" / "solutions" / "src")
+    shutil.copytree(COURSE.sources, installed / "_course" / "solutions" / "src")
     command = [root / "venv/bin/python", "-I", "-m", "torchclinic", "class", "gradescope", START]
     try:
         subprocess.run([*command, "-o", "again.zip"], cwd=archive.parent, check=True)

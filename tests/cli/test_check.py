@@ -6,8 +6,9 @@ import pytest
 from tests.notebooks import blank, save
 from torchclinic import course
 from torchclinic.cli import main
+from torchclinic.packs import COURSE
 
-every_chapter = pytest.mark.parametrize("chapter", course.chapters(), ids=lambda c: c.stem)
+every_chapter = pytest.mark.parametrize("chapter", COURSE.chapters, ids=lambda c: c.stem)
 
 
 def check_json(capsys, *arguments):
@@ -17,13 +18,13 @@ def check_json(capsys, *arguments):
 
 
 # Chapters 06 and 07 use the simulated device whichever one is chosen.
-RUNS = [(chapter, "auto") for chapter in course.chapters()]
-RUNS += [(chapter, "sim") for chapter in course.chapters()[1:6]]
+RUNS = [(chapter, "auto") for chapter in COURSE.chapters]
+RUNS += [(chapter, "sim") for chapter in COURSE.chapters[1:6]]
 
 
 @pytest.mark.parametrize(("chapter", "device"), RUNS, ids=lambda x: getattr(x, "stem", x))
 def test_solution_scores_full_marks(chapter, device, capsys):
-    path = course.SOLUTIONS / chapter.notebook.name
+    path = COURSE.solutions / chapter.notebook.name
     status, result = check_json(capsys, path, "--device", device, "--timeout", 600, "--every-cell")
     assert [case for case in result["cases"] if case["status"] != "passed"] == []
     assert (status, result["chapter"], result["notes"]) == (0, chapter.name, [])

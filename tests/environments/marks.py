@@ -5,10 +5,10 @@ import os
 import shutil
 import subprocess
 
-from torchclinic import course
+from torchclinic.packs import COURSE, find_chapter
 
 _CHOSEN = os.environ.get("TORCHCLINIC_TEST_CHAPTERS")
-CHAPTERS = list(map(course.find_chapter, _CHOSEN.split(",")) if _CHOSEN else course.chapters())
+CHAPTERS = list(map(find_chapter, _CHOSEN.split(",")) if _CHOSEN else COURSE.chapters)
 
 
 def copy_solutions(repository, folder):

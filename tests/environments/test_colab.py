@@ -15,9 +15,9 @@ from nbformat.v4 import new_code_cell
 from tests.environments.building import Environment, run, venv
 from tests.environments.marks import CHAPTERS, assert_full_marks
 from tests.notebooks import cell, save
-from torchclinic import course
 from torchclinic.authoring.colab import INSTALL
 from torchclinic.authoring.source import read_source
+from torchclinic.packs import find_chapter
 
 pytestmark = pytest.mark.slow
 SHIPPED = """
@@ -132,7 +132,7 @@ def test_a_whole_chapter_runs_from_a_git_url_and_its_download_is_graded(runtime,
     notebook = runtime.execute(notebook)
     assert_solved(runtime, notebook, source)
     path = download(notebook, tmp_path / f"Copy of {stem}.ipynb")
-    assert_full_marks(Environment(Path(sys.prefix)), path, [course.find_chapter(stem)])
+    assert_full_marks(Environment(Path(sys.prefix)), path, [find_chapter(stem)])
 
 
 @pytest.mark.parametrize("stem", [c.stem for c in CHAPTERS if c.stem not in WITH_LESSON])

@@ -15,11 +15,11 @@ import pytest
 
 from tests.environments.building import venv
 from tests.environments.marks import CHAPTERS, assert_full_marks, copy_solutions
-from torchclinic import course
+from torchclinic.packs import COURSE
 
 pytestmark = pytest.mark.slow
-START = course.chapters()[0]
-NOTEBOOKS = [chapter.notebook.name for chapter in course.chapters()]
+START = COURSE.chapters[0]
+NOTEBOOKS = [chapter.notebook.name for chapter in COURSE.chapters]
 
 
 @pytest.fixture(scope="module", params=["oldest", "newest"])

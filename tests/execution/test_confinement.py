@@ -13,6 +13,7 @@ from torchclinic import course
 from torchclinic.execution.engine import workplace
 from torchclinic.execution.launching import launcher_for
 from torchclinic.execution.rules import Rules
+from torchclinic.packs import COURSE
 
 FILES, NETWORK = "read and change your files", "use the network"
 
@@ -39,10 +40,10 @@ def test_files(mode, tmp_path, monkeypatch):
     inner.parent.mkdir(parents=True)
     for path in (shared, private, inner):
         path.write_text("kept", encoding="utf-8")
-    unreadable = [private, course.SOURCES / "00_start.py", __file__]
-    unreadable += [course.SOLUTIONS / "00_start.ipynb", f"/proc/{os.getpid()}/root{private}"]
+    unreadable = [private, COURSE.sources / "00_start.py", __file__]
+    unreadable += [COURSE.solutions / "00_start.ipynb", f"/proc/{os.getpid()}/root{private}"]
     unwritable = [shared, inner, tmp_path / "new.txt", course.PACKAGE / f"{uuid.uuid4()}.txt"]
-    allowed = [f"open({str(p)!r}).read(1)" for p in (shared, inner, course.DATA / "README.md")]
+    allowed = [f"open({str(p)!r}).read(1)" for p in (shared, inner, COURSE.data / "README.md")]
     allowed += ["open('mine', 'w').write('x')", "import subprocess; subprocess.check_call('ls')"]
     denied = [f"open({str(path)!r}).read()" for path in unreadable]
     denied += [f"open({str(path)!r}, 'a').write('x')" for path in unwritable]

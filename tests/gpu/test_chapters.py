@@ -8,9 +8,10 @@ import re
 import pytest
 
 from torchclinic import course
+from torchclinic.packs import COURSE
 
 pytestmark = pytest.mark.gpu
-every_chapter = pytest.mark.parametrize("chapter", course.chapters(), ids=lambda each: each.stem)
+every_chapter = pytest.mark.parametrize("chapter", COURSE.chapters, ids=lambda each: each.stem)
 
 
 @every_chapter

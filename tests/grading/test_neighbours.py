@@ -9,11 +9,11 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from tests.classes import new_class
 from tests.notebooks import FIRST, cell, save, solved
-from torchclinic import course
 from torchclinic.classroom.zipping import zipped
 from torchclinic.grading.grade import grade
 from torchclinic.grading.neighbours import neighbours
 from torchclinic.grading.options import Settings
+from torchclinic.packs import COURSE
 
 
 def write(files):
@@ -62,7 +62,7 @@ def test_no_solution_or_source_is_taken_even_by_name(where, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     write({"course/solutions/src/00_start.py": b"secret", "course/tests/answers/a.py": b"secret"})
     write({"autograder.zip": zipped({"run_autograder": b"secret"})})
-    shutil.copy(course.SOLUTIONS / "00_start.ipynb", "key.ipynb")
+    shutil.copy(COURSE.solutions / "00_start.ipynb", "key.ipynb")
     monkeypatch.chdir(where)
     files, notes = beside(" ".join(os.listdir()))
     assert {Path(name).name for name in files} <= {"nbgrader_config.py", "00_start.ipynb"}

@@ -8,14 +8,14 @@ import pytest
 from nbformat.v4 import new_code_cell
 
 from tests.notebooks import FIRST, SECOND, THIRD, add_after, blank, cell, solved
-from torchclinic import course
-from torchclinic.authoring.cells import SLOW, digest
 from torchclinic.execution.engine import workplace
 from torchclinic.grading.grade import grade_against
 from torchclinic.grading.master import Master
 from torchclinic.grading.options import Settings
 from torchclinic.grading.restore import restore
 from torchclinic.grading.skipping import without_lesson, without_slow
+from torchclinic.notebookio.cells import SLOW, digest
+from torchclinic.packs import COURSE
 
 # Cells of a lesson with every kind of effect, by the cell that they follow.
 LESSON = {
@@ -141,10 +141,10 @@ def test_plain_answers_are_graded_without_the_lesson(answer, score):
     assert (graded.score, len(ran)) == (score, 1 + 3 + 3)
 
 
-@pytest.mark.parametrize("chapter", course.chapters(), ids=lambda c: c.stem)
+@pytest.mark.parametrize("chapter", COURSE.chapters, ids=lambda c: c.stem)
 def test_starters_and_solutions_need_no_cell_of_their_lesson(chapter):
     master = Master(chapter.stem, nbformat.read(chapter.notebook, 4))
-    for path in (chapter.notebook, course.SOLUTIONS / chapter.notebook.name):
+    for path in (chapter.notebook, COURSE.solutions / chapter.notebook.name):
         cells = [*nbformat.read(path, 4).cells, new_code_cell(ADDED[0])]
         whole = without_slow(restore(cells, master).steps, master)
         assert not any(master.demonstrations.get(step.code.strip()) for step in whole)

@@ -2,12 +2,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from torchclinic import course
 from torchclinic.lessons import data, models
+from torchclinic.packs import COURSE
 
 
 def test_the_data_is_small_and_balanced():
-    assert sum(path.stat().st_size for path in course.DATA.iterdir()) <= 5_000_000
+    assert sum(path.stat().st_size for path in COURSE.data.iterdir()) <= 5_000_000
     for split, pictures, phrases in [("train", 600, 1528), ("test", 200, 382)]:
         images, labels = data.load_fashion(split)
         assert images.shape == (10 * pictures, 1, 28, 28) and (images.min(), images.max()) == (0, 1)

@@ -14,6 +14,7 @@ from tests.triage import long_provocations, program_provocations  # noqa: F401 (
 from tests.triage.provoking import PROVOCATIONS
 from tests.triage.short_provocations import GONE
 from torchclinic import course
+from torchclinic.packs import COURSE
 from torchclinic.triage import wording
 from torchclinic.triage.entries import entries
 from torchclinic.triage.explaining import matches
@@ -108,10 +109,10 @@ def test_a_variant_is_not_chosen_by_distant_text():
 
 
 def test_entries_name_real_chapters_cases_and_fields():
-    cases = {case.id for chapter in course.chapters() for case in chapter.cases}
+    cases = {case.id for chapter in COURSE.chapters for case in chapter.cases}
     assert len({entry.id for entry in entries()}) == len(entries())
     for entry in entries():
-        assert entry.chapter in {chapter.name for chapter in course.chapters()}
+        assert entry.chapter in {chapter.name for chapter in COURSE.chapters}
         assert set(entry.cases) <= cases, entry.id
         for each in [*entry.wordings, *(w for variant in entry.when for w in variant.wordings)]:
             assert not wording.compiled(each).search(""), each

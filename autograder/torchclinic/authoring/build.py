@@ -14,11 +14,12 @@ from nbformat import NotebookNode
 from torchclinic import course
 from torchclinic.authoring import colab
 from torchclinic.authoring.render import render
-from torchclinic.authoring.source import Source, read_source, source_paths
+from torchclinic.authoring.source import Source, read_source
 from torchclinic.errors import ClinicError
 from torchclinic.execution.engine import Session, workplace
 from torchclinic.execution.rules import Rules
 from torchclinic.files import write_atomically, write_json
+from torchclinic.packs import COURSE
 
 CELL_TIMEOUT = 600
 
@@ -29,26 +30,26 @@ def select(chapters: Sequence[str]) -> list[Path]:
         raise ClinicError(
             "`build` works in a checkout of the course, and this is an installed copy."
         )
-    paths = source_paths()
+    paths = COURSE.source_paths()
     for name in chapters:
-        if not any(name in course.spellings(path.stem) for path in paths):
-            raise ClinicError(f"There is no source for chapter {name!r} in {course.SOURCES}.")
-    return [p for p in paths if not chapters or set(chapters) & set(course.spellings(p.stem))]
+        if not any(name in COURSE.spellings(path.stem) for path in paths):
+            raise ClinicError(f"There is no source for chapter {name!r} in {COURSE.sources}.")
+    return [p for p in paths if not chapters or set(chapters) & set(COURSE.spellings(p.stem))]
 
 
 def stale(paths: Sequence[Path]) -> Iterator[str]:
     """A sentence for each generated file that does not match its source. Executes nothing."""
     for path in paths:
         source, name = read_source(path), f"{path.stem}.ipynb"
-        if _stored(course.NOTEBOOKS / name) != _as_stored(render(source, solved=False)):
+        if _stored(COURSE.notebooks / name) != _as_stored(render(source, solved=False)):
             yield f"notebooks/{name} does not match its source."
-        if not _is_current(course.SOLUTIONS / name, render(source, solved=True)):
+        if not _is_current(COURSE.solutions / name, render(source, solved=True)):
             yield f"solutions/{name} was not executed from the current source."
     if _new_readme():
         yield "The Colab links in README.md are out of date."
-    stems = {path.stem for path in source_paths()}
-    for folder in (course.NOTEBOOKS, course.SOLUTIONS):
-        for path in sorted(folder.glob(f"{course.CHAPTER_FILES}.ipynb")):
+    stems = {path.stem for path in COURSE.source_paths()}
+    for folder in (COURSE.notebooks, COURSE.solutions):
+        for path in COURSE.built(folder):
             if path.stem not in stems:
                 yield f"{folder.name}/{path.name} has no source; delete it."
 
@@ -58,7 +59,7 @@ def build(paths: Sequence[Path], *, force: bool = False) -> Iterator[str]:
     sources = [read_source(path) for path in paths]
     yield from write_notebooks(sources)  # all first: a passed check names the next chapter's case
     for source in sources:
-        path, solution = course.SOLUTIONS / f"{source.stem}.ipynb", render(source, solved=True)
+        path, solution = COURSE.solutions / f"{source.stem}.ipynb", render(source, solved=True)
         if force or not _is_current(path, solution):
             yield f"Executing solutions/{path.name}"
             write_json(path, _as_stored(_executed(solution, source.stem)))
@@ -67,7 +68,7 @@ def build(paths: Sequence[Path], *, force: bool = False) -> Iterator[str]:
 def write_notebooks(sources: Sequence[Source]) -> Iterator[str]:
     """The learner's notebooks and the README's links to them. Executes nothing."""
     for source in sources:
-        path = course.NOTEBOOKS / f"{source.stem}.ipynb"
+        path = COURSE.notebooks / f"{source.stem}.ipynb"
         notebook = _as_stored(render(source, solved=False))
         if _stored(path) != notebook:
             write_json(path, notebook)

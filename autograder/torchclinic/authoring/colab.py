@@ -7,9 +7,9 @@ from pathlib import Path
 from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from torchclinic import course
 from torchclinic.errors import ClinicError
 from torchclinic.files import write_json
+from torchclinic.packs import COURSE
 
 FORMAT = 1
 INSTALL, LINK = "colab-install", "colab-link"  # cell ids
@@ -40,7 +40,7 @@ _install()"""
 
 
 def _setting() -> Path:
-    return course.NOTEBOOKS / "repository.json"
+    return COURSE.notebooks / "repository.json"
 
 
 def repository() -> str:
@@ -68,7 +68,7 @@ def _link(repo: str, stem: str) -> str:
 
 
 def opening_cells(stem: str, *, linked: bool) -> list[NotebookNode]:
-    repo, extras = repository(), _NOT_ON_COLAB.get(course.chapter_name(stem), [])
+    repo, extras = repository(), _NOT_ON_COLAB.get(COURSE.chapter_name(stem), [])
     code = _INSTALL.format(
         source=repo and f"git+https://github.com/{repo}", extras=json.dumps(extras)
     )

@@ -7,16 +7,15 @@ the test of every answer still meets the same code afterwards.
 import copy
 import re
 import uuid
-from collections.abc import Callable
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_raw_cell
 
-from torchclinic.authoring.cells import digest, grade_id
-from torchclinic.authoring.matching import CaseCells, case_cells
-from torchclinic.authoring.reading import about
 from torchclinic.authoring.statements import statements
 from torchclinic.authoring.tracing import Trace
+from torchclinic.notebookio.cells import digest, grade_id
+from torchclinic.notebookio.matching import CaseCells, case_cells, match
+from torchclinic.notebookio.reading import about
 
 
 class Draft:
@@ -167,22 +166,8 @@ def _code(cells: list[NotebookNode]) -> list[tuple[str, str]]:
 
 def _copies(cells: list[NotebookNode], new: NotebookNode) -> dict[str, NotebookNode]:
     """The learner's copy of each cell of `new` that has one."""
-    cases = {case.id: case for case in case_cells(new)}
-    signs: list[Callable[[NotebookNode, NotebookNode], bool]] = [
-        lambda cell, ours: cell.get("id") == ours.id,
-        lambda cell, ours: grade_id(cell) == ours.id,
-        lambda cell, ours: cell.source == ours.source,
-    ]
-    if not any(map(grade_id, cells)):
-        signs.append(lambda cell, ours: ours.id in cases and cases[ours.id].is_defined_in(cell))
-    copies: dict[str, NotebookNode] = {}
-    free = dict(enumerate(cells))
-    for is_copy in signs:
-        for ours in new.cells:
-            fitting = (at for at, cell in free.items() if is_copy(cell, ours))
-            if ours.id not in copies and (at := next(fitting, None)) is not None:
-                copies[ours.id] = free.pop(at)
-    return copies
+    found = sorted(match(cells, new).items(), reverse=True)  # of two copies, the upper counts
+    return {new.cells[at].id: cells[index] for index, at in found}
 
 
 def _as_own(cell: NotebookNode, taken: set[str]) -> NotebookNode:

@@ -7,9 +7,9 @@ from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from torchclinic.authoring import colab
-from torchclinic.authoring.cells import FORMAT, SLOW, check_id, digest, example_id, story_id
 from torchclinic.authoring.source import CaseBlock, Source
 from torchclinic.checking.catalog import load_case
+from torchclinic.notebookio.cells import FORMAT, SLOW, check_id, digest, example_id, story_id
 
 _DIFFICULTY = {1: "●○○ gentle", 2: "●●○ moderate", 3: "●●● hard"}
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.matching import CaseCells, case_cells
 from torchclinic.authoring.merge import Draft, place_of
 from torchclinic.authoring.tracing import Trace
 from torchclinic.errors import ClinicError
+from torchclinic.notebookio.matching import CaseCells, case_cells
 
 
 def reset_case(draft: Draft, case_id: str) -> bool:

@@ -8,9 +8,9 @@ from pathlib import Path
 import jupytext
 from nbformat import NotebookNode
 
-from torchclinic import course
 from torchclinic.checking.catalog import case_files
 from torchclinic.errors import ClinicError
+from torchclinic.packs import COURSE
 
 CASE_ROLES = ("starter", "solution", "try", "check")
 
@@ -55,10 +55,6 @@ class Source:
         )
 
 
-def source_paths() -> list[Path]:
-    return sorted(course.SOURCES.glob(f"{course.CHAPTER_FILES}.py"))
-
-
 def read_source(path: Path) -> Source:
     try:
         cells = jupytext.reads(path.read_text(encoding="utf-8-sig"), fmt="py:percent").cells
@@ -101,7 +97,7 @@ def _check_call(code: str) -> ast.Call:
 
 
 def _check_ids(source: Source) -> None:
-    chapter = course.chapter_name(source.stem)
+    chapter = COURSE.chapter_name(source.stem)
     files = [case_id for case_id, path in case_files().items() if path.parent.name == chapter]
     ids = [block.id for block in source.cases]
     for case_id in ids:

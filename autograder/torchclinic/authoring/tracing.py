@@ -9,8 +9,8 @@ from itertools import takewhile
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.matching import CaseCells, checked_ids
 from torchclinic.authoring.statements import ANY, Statement, statements
+from torchclinic.notebookio.matching import CaseCells, checked_ids
 
 Met = tuple[tuple[str, ...], frozenset[tuple[str, str]]]  # statements in order, and imports
 

@@ -15,13 +15,14 @@ from pathlib import Path
 from filelock import FileLock
 
 from torchclinic import course
-from torchclinic.authoring.matching import chapter_of, is_whole_copy
 from torchclinic.authoring.merge import Draft
-from torchclinic.authoring.reading import about, read_notebook
 from torchclinic.authoring.resetting import reset_case
 from torchclinic.checking.record import STATE_FOLDER, Record
 from torchclinic.errors import ClinicError, suggestion
 from torchclinic.files import write_atomically, write_json
+from torchclinic.notebookio.matching import chapter_of, is_whole_copy
+from torchclinic.notebookio.reading import about, read_notebook
+from torchclinic.packs import COURSE, Chapter
 
 FORMAT = 1
 _MOVED = " It is now at the end of the notebook, behind code of yours that had to stay."
@@ -36,7 +37,7 @@ def update(folder: Path) -> list[str]:
     added, notes = [], []
     with _opened(folder):
         copies = _copies_in(folder)
-        for chapter in course.chapters():
+        for chapter in COURSE.chapters:
             path, new = folder / chapter.notebook.name, read_notebook(chapter.notebook)
             if not copies[chapter] and not path.exists():
                 write_atomically(path, chapter.notebook.read_bytes())
@@ -88,7 +89,7 @@ def reset(folder: Path, target: str) -> str:
 
 def first_notebook(folder: Path) -> Path:
     """The learner's copy of the first chapter."""
-    chapter = course.chapters()[0]
+    chapter = COURSE.chapters[0]
     usual = folder / chapter.notebook.name
     return usual if usual.exists() else _copies_in(folder)[chapter][0]
 
@@ -104,25 +105,25 @@ def _remarks(draft: Draft) -> str:
     return said
 
 
-def _find(target: str) -> tuple[course.Chapter, list[str]]:
+def _find(target: str) -> tuple[Chapter, list[str]]:
     known = []
-    for chapter in course.chapters():
+    for chapter in COURSE.chapters:
         ids = [case.id for case in chapter.cases]
         if target in ids:
             return chapter, [target]
-        if target in course.spellings(chapter.stem):
+        if target in COURSE.spellings(chapter.stem):
             return chapter, ids
         known += [chapter.stem, *ids]
     raise ClinicError(f"There is no case or chapter {target!r}.{suggestion(target, known)}")
 
 
-def _copies_in(folder: Path) -> dict[course.Chapter, list[Path]]:
+def _copies_in(folder: Path) -> dict[Chapter, list[Path]]:
     """The learner's notebooks of each chapter, whatever they are called now."""
     copies = defaultdict(list)
     for path in sorted(folder.glob("[!.]*.ipynb")):
         with suppress(ClinicError):
             notebook = read_notebook(path)
-            if (chapter := chapter_of(notebook)) and (
+            if (chapter := chapter_of(notebook, COURSE.chapters)) and (
                 path.name == chapter.notebook.name
                 or is_whole_copy(notebook, read_notebook(chapter.notebook))
             ):
@@ -130,11 +131,11 @@ def _copies_in(folder: Path) -> dict[course.Chapter, list[Path]]:
     return copies
 
 
-def _is_among(path: Path, copies: dict[course.Chapter, list[Path]]) -> bool:
+def _is_among(path: Path, copies: dict[Chapter, list[Path]]) -> bool:
     return any(path in paths for paths in copies.values())
 
 
-def _why_unusable(path: Path, chapter: course.Chapter) -> str:
+def _why_unusable(path: Path, chapter: Chapter) -> str:
     advice = f"`--reset {chapter.stem}` backs it up and gives you a new one."
     try:
         read_notebook(path)
@@ -145,7 +146,7 @@ def _why_unusable(path: Path, chapter: course.Chapter) -> str:
 
 @contextmanager
 def _opened(folder: Path) -> Iterator[None]:
-    if folder.resolve() in (course.NOTEBOOKS, course.SOLUTIONS, course.SOURCES):
+    if folder.resolve() in (COURSE.notebooks, COURSE.solutions, COURSE.sources):
         raise ClinicError(f"{folder} holds the course's own files. Choose another folder.")
     if folder.exists() and not folder.is_dir():
         raise ClinicError(f"{folder} is a file. A workspace needs a folder.")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torchclinic import course
+from torchclinic import packs
 from torchclinic.cards import in_ipython, show
 from torchclinic.checking import views
 from torchclinic.checking.catalog import load_case
@@ -28,7 +28,8 @@ def check(id: str, answer: object) -> None:
     verdict = judge(id, answer)
     if verdict.mistake is None:
         _remember(id, solved=True)
-        next_step = views.next_step(course.chapters(), _solved() | {id}, after=id)
+        chapters = next((p.chapters for p in packs.active() if id in p.case_files()), ())
+        next_step = views.next_step(chapters, _solved() | {id}, after=id)
         show(views.success(verdict, next_step), case=id, passed=True)
         return
     view = views.failure(verdict)
@@ -51,12 +52,12 @@ def hint(id: str, level: int | None = None) -> None:
 
 def progress() -> None:
     """Show the cases solved in each chapter, and what to do next."""
-    show(views.overview(course.chapters(), _solved()))
+    show(views.overview(packs.chapters(), _solved()))
 
 
 def _solved() -> set[str]:
     record = Record.nearby()
-    listed = (case.id for chapter in course.chapters() for case in chapter.cases)
+    listed = (case.id for chapter in packs.chapters() for case in chapter.cases)
     return {case_id for case_id in listed if record.get(case_id).solved}
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from torchclinic.cards import View, card, code, prose
 from torchclinic.checking.case import DOCS, Case
-from torchclinic.course import Chapter
 from torchclinic.markup import BLUE, GREEN, GREY, RED, fold, listing, paragraph, tint
+from torchclinic.packs import Chapter
 
 if TYPE_CHECKING:
     from torchclinic.checking.judge import Verdict

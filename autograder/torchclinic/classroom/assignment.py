@@ -7,14 +7,14 @@ from pathlib import Path
 
 from nbgrader.api import Notebook
 
-from torchclinic.authoring.cells import grade_id, marked_as
-from torchclinic.authoring.reading import read_notebook
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.release import keep_released
 from torchclinic.errors import ClinicError
 from torchclinic.grading.master import Master
 from torchclinic.grading.neighbours import holds_answers
 from torchclinic.grading.submission import Assignment
+from torchclinic.notebookio.cells import grade_id, marked_as
+from torchclinic.notebookio.reading import read_notebook
 
 _ANSWER_CELL = re.compile(rb'"solution":\s*true')
 

@@ -16,6 +16,7 @@ from torchclinic.classroom.outputs import expect_free
 from torchclinic.classroom.release import keep_released
 from torchclinic.errors import ClinicError
 from torchclinic.files import write_atomically, write_json
+from torchclinic.packs import COURSE, Chapter
 
 _PLUG = """
 # Torch Clinic. With these, Generate keeps each case's broken starter, and `nbgrader autograde`
@@ -36,7 +37,7 @@ c.TorchClinic.readable = []
 """
 
 
-def create(root: Path, chapters: Sequence[course.Chapter]) -> Iterator[str]:
+def create(root: Path, chapters: Sequence[Chapter]) -> Iterator[str]:
     """Nothing that exists is replaced. Says what it does."""
     folder = ClassFolder(root)
     if folder.root.exists() and not folder.root.is_dir():
@@ -66,9 +67,9 @@ def create(root: Path, chapters: Sequence[course.Chapter]) -> Iterator[str]:
             yield f"{chapter.stem}: {'added' if is_new else 'left as it is'}"
 
 
-def _instructors_copy(chapter: course.Chapter) -> object:
+def _instructors_copy(chapter: Chapter) -> object:
     """Solved, as in any nbgrader course. Each answer's starter waits in its cell's metadata."""
-    source = read_source(course.SOURCES / f"{chapter.stem}.py")
+    source = read_source(COURSE.sources / f"{chapter.stem}.py")
     notebook = render(source, solved=False, linked=False)  # the public copy is not this one
     blocks = {block.id: block for block in source.cases}
     for cell in notebook.cells:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.cells import check_id, example_id, grade_id, marked_as, story_id
-from torchclinic.authoring.reading import read_notebook
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.release import keep_released
 from torchclinic.classroom.settling import settle
 from torchclinic.errors import ClinicError, suggestion
 from torchclinic.files import write_atomically, write_json
+from torchclinic.notebookio.cells import check_id, example_id, grade_id, marked_as, story_id
+from torchclinic.notebookio.reading import read_notebook
 
 
 def set_points(folder: ClassFolder, name: str, cases: Sequence[str], points: float) -> None:

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from torchclinic import course
 from torchclinic.classroom.backups import Backups
 from torchclinic.errors import ClinicError, suggestion
+from torchclinic.packs import COURSE
 
 if TYPE_CHECKING:
     from nbgrader.api import Gradebook
@@ -163,8 +163,8 @@ class ClassFolder:
         if text is None:
             return names
         text = text.rstrip("/")
-        stems = {chapter.stem for chapter in course.chapters()}
-        spelt = [name for name in names if name in stems and text in course.spellings(name)]
+        stems = {chapter.stem for chapter in COURSE.chapters}
+        spelt = [name for name in names if name in stems and text in COURSE.spellings(name)]
         if text in names or spelt:
             return [text] if text in names else spelt
         advice = suggestion(text, names) or f" It has: {', '.join(names)}."

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from torchclinic.authoring.cells import grade_id
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
 from torchclinic.classroom.manual import digests_of_work
 from torchclinic.classroom.times import in_utc
@@ -16,6 +15,7 @@ from torchclinic.grading.fingerprint import fingerprint
 from torchclinic.grading.grade import Graded
 from torchclinic.grading.options import Settings
 from torchclinic.grading.submission import Assignment, Files, read_files
+from torchclinic.notebookio.cells import grade_id
 
 Entry = dict[str, Any]
 _REASONS = {

@@ -13,11 +13,11 @@ from typing import Any
 from nbformat import from_dict
 from nbgrader.api import Grade
 
-from torchclinic.authoring.cells import grade_id, marked_as
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_or_refuse
 from torchclinic.files import write_json
 from torchclinic.grading.grade import Graded
 from torchclinic.grading.master import Master
+from torchclinic.notebookio.cells import grade_id, marked_as
 
 
 def answer_cells(master: Master) -> Iterator[tuple[str, list[str]]]:

@@ -12,7 +12,6 @@ from nbgrader.api import Comment, Grade, Gradebook, MissingEntry
 from nbgrader.plugins import CsvExportPlugin
 from nbgrader.preprocessors import ClearSolutions, SaveCells
 
-from torchclinic.authoring.reading import about
 from torchclinic.classroom.assignment import is_python, load
 from torchclinic.classroom.batch import grade_class
 from torchclinic.classroom.changes import Shown
@@ -25,6 +24,7 @@ from torchclinic.classroom.outputs import write_output
 from torchclinic.classroom.settling import settle
 from torchclinic.errors import ClinicError
 from torchclinic.files import write_json
+from torchclinic.notebookio.reading import about
 
 
 class RestoreStarters(ClearSolutions):

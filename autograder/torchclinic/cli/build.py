@@ -4,14 +4,15 @@ from argparse import Namespace
 
 from torchclinic.authoring import colab
 from torchclinic.authoring.build import build, select, stale, write_notebooks
-from torchclinic.authoring.source import read_source, source_paths
+from torchclinic.authoring.source import read_source
+from torchclinic.packs import COURSE
 
 
 def run(arguments: Namespace) -> int:
     paths = select(arguments.chapters)
     if arguments.repo is not None:
         colab.set_repository(arguments.repo)
-        for step in write_notebooks([read_source(path) for path in source_paths()]):
+        for step in write_notebooks([read_source(path) for path in COURSE.source_paths()]):
             print(step)
         print(f"The Colab links {f'lead to {arguments.repo}' if arguments.repo else 'are off'}.")
         return 0

@@ -4,13 +4,13 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from torchclinic import course
 from torchclinic.checking.catalog import load_case
 from torchclinic.cli.terminal import console, table
+from torchclinic.packs import COURSE
 
 
 def run(arguments: Namespace) -> int:
-    listed = [(chapter, case) for chapter in course.chapters() for case in chapter.cases]
+    listed = [(chapter, case) for chapter in COURSE.chapters for case in chapter.cases]
     if arguments.json:
         cases = [
             {**asdict(case), "chapter": chapter.name, "backends": load_case(case.id).backends}

@@ -11,9 +11,11 @@ from contextlib import ExitStack, contextmanager
 from types import FunctionType, ModuleType
 from typing import Any
 
+from torchclinic import packs
+
 ROLE = "role"  # in the metadata of an execute request
 _ABSENT = object()
-_OURS = tuple(f"torchclinic.{part}" for part in "cards checking cases probes lessons".split())
+_OURS = "torchclinic.cards", "torchclinic.checking", "torchclinic.packs", "torchclinic.probes"
 _COMPARISONS = {
     "torch": "allclose equal isclose",
     "numpy": "allclose array_equal isclose",
@@ -80,8 +82,9 @@ def _members(owner: Any) -> Iterator[Kept]:
 
 
 def _code() -> Iterator[Kept]:
+    guarded = tuple(f"{package}." for package in (*_OURS, *packs.modules()))
     for name, module in list(sys.modules.items()):
-        if name.startswith(_OURS) or name in _WHOLE:
+        if f"{name}.".startswith(guarded) or name in _WHOLE:
             for owner, member, value in _members(module):
                 yield owner, member, value
                 if isinstance(value, type) and value.__module__ == name != "builtins":

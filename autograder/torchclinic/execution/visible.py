@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from glob import glob
 
 from torchclinic import course
+from torchclinic.packs import COURSE
 
 _SYSTEM = """/bin /sbin /lib* /sys /nix/store /gnu/store /opt/rocm* /opt/cuda /opt/intel
 /usr/bin /usr/sbin /usr/lib* /usr/include /usr/share /usr/local
@@ -26,7 +27,7 @@ def gpu_files() -> list[str]:
 def readable(extra: Iterable[str]) -> list[str]:
     python = [sys.prefix, sys.base_prefix, *filter(os.path.isabs, sys.path)]
     python += filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
-    ours = map(str, (course.PACKAGE, course.NOTEBOOKS, course.DATA))
+    ours = map(str, (course.PACKAGE, COURSE.notebooks, COURSE.data))
     paths = {os.path.abspath(path) for path in (*existing(_SYSTEM), *python, *ours, *extra)}
     paths |= {os.path.realpath(path) for path in paths}
     return sorted(path for path in paths if os.path.exists(path) and path != "/")
@@ -34,5 +35,5 @@ def readable(extra: Iterable[str]) -> list[str]:
 
 def hidden(extra: Iterable[str]) -> list[str]:
     """A readable path inside a hidden one, such as the checkout's `.venv`, stays readable."""
-    paths = {os.path.realpath(path) for path in (str(course.ROOT), str(course.SOLUTIONS), *extra)}
+    paths = {os.path.realpath(path) for path in (str(course.ROOT), str(COURSE.solutions), *extra)}
     return sorted(filter(os.path.isdir, paths))

@@ -4,17 +4,22 @@ import hashlib
 from functools import cache
 from importlib.metadata import version
 
-from torchclinic import course
+from torchclinic.course import PACKAGE
+from torchclinic.packs import COURSE
 
-_PARTS = "authoring", "cases", "checking", "execution", "grading", "lessons", "probes"
+_ENGINE = "checking", "execution", "grading", "notebookio", "packs", "probes"
 
 
 @cache
 def fingerprint() -> str:
+    """Any other pack travels in its notebooks, and so counts among an assignment's tests."""
     total = hashlib.sha256(version("torch").partition("+")[0].encode())  # any build of it
-    for part in _PARTS:
-        for path in sorted((course.PACKAGE / part).rglob("*.py"), key=lambda p: p.parts):
-            total.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    for path in sorted([*course.DATA.glob("*.npz"), *course.DATA.glob("*.tsv")]):
-        total.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    engine = [path for part in _ENGINE for path in (PACKAGE / part).rglob("*.py")]
+    content = [path for path in COURSE.shared_files() if path.suffix != ".md"]
+    for digest in sorted(_digest(path.read_bytes()) for path in engine + content):
+        total.update(digest)
     return total.hexdigest()[:16]
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).digest()

@@ -6,9 +6,6 @@ from typing import Any
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.cells import grade_id, marked_as, same_text
-from torchclinic.authoring.matching import chapter_of
-from torchclinic.authoring.reading import read_notebook
 from torchclinic.errors import ClinicError
 from torchclinic.execution.engine import Execute, workplace
 from torchclinic.grading.marked import marked_notebook
@@ -20,6 +17,10 @@ from torchclinic.grading.results import CaseResult, NotebookResult
 from torchclinic.grading.running import TAMPERED, Run, run
 from torchclinic.grading.score import Scorer
 from torchclinic.grading.skipping import without_lesson, without_slow
+from torchclinic.notebookio.cells import grade_id, marked_as, same_text
+from torchclinic.notebookio.matching import chapter_of
+from torchclinic.notebookio.reading import read_notebook
+from torchclinic.packs import COURSE
 
 
 class ForeignNotebook(ClinicError):
@@ -42,7 +43,7 @@ class Graded:
 def grade(path: Path, settings: Settings) -> NotebookResult:
     """Grade a chapter. Its code runs in a new folder, with copies of what lies beside it."""
     notebook = read_notebook(path)
-    chapter = chapter_of(notebook)
+    chapter = chapter_of(notebook, COURSE.chapters)
     if chapter is None:
         raise ForeignNotebook(f"{path} is not a Torch Clinic chapter: it has none of its cases.")
     master = Master(chapter.stem, read_notebook(chapter.notebook))

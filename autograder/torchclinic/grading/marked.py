@@ -5,11 +5,11 @@ from typing import Any
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.cells import grade_id, marked_as
 from torchclinic.execution.kernel import Outcome
 from torchclinic.grading.master import Master
 from torchclinic.grading.restore import Plan, ours
 from torchclinic.grading.running import Run
+from torchclinic.notebookio.cells import grade_id, marked_as
 
 _LONGEST_TEXT = 50_000
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from nbformat import NotebookNode
 
-from torchclinic import course
-from torchclinic.authoring.cells import SLOW, digest, grade_id, marked_as, squeezed
-from torchclinic.authoring.matching import CaseCells, checked_ids, marks
-from torchclinic.authoring.reading import about
-from torchclinic.grading.names import imports, parsed, without_magics
+from torchclinic.notebookio.cells import SLOW, digest, grade_id, marked_as
+from torchclinic.notebookio.matching import CaseCells, case_cells
+from torchclinic.notebookio.names import imports, parsed
+from torchclinic.notebookio.reading import about
+from torchclinic.packs import COURSE
 
 # Safe to import before a fork.
 _LIBRARIES = "torch", "torchvision", "torchclinic", "numpy", "matplotlib", "safetensors", "unittest"
@@ -33,18 +33,8 @@ class Master:
 
     @cached_property
     def cases(self) -> dict[str, CaseCells]:
-        """By the grade_id of their tests, to which the instructor may have added any code."""
-        starters = {grade_id(cell): cell.source for cell in self.notebook.cells}
-        found = {}
-        for cell in self.graded_cells:
-            name = str(grade_id(cell))
-            case_id, tree = name.removeprefix("check-"), parsed(without_magics(self.source(cell)))
-            calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call)) if tree else ()
-            for call in map(ast.unparse, calls):
-                if call.startswith(f"check({case_id!r}, "):
-                    test = call.replace(repr(case_id), f'"{case_id}"', 1)
-                    found[name] = CaseCells(case_id, starters.get(case_id, ""), test)
-        return found
+        """By the grade_id of their tests."""
+        return {case.grade_id: case for case in case_cells(self.notebook, self.hidden)}
 
     @cached_property
     def extended(self) -> dict[str, str]:
@@ -95,27 +85,14 @@ class Master:
             named += ["torch._dynamo"] * ("torch" in named)  # torch imports it on first use
         named += ["numpy.testing"] * ("numpy" in named)
         named += ["torchclinic.checking.canary"] * ("torchclinic" in named or bool(self.cases))
+        shared = [name for name in named if name.split(".")[0] in _LIBRARIES]
         ids = {case.id for case in self.cases.values()}
-        named += [
-            f"torchclinic.cases.{chapter.name}.{case.id.replace('-', '_')}"
-            for chapter in course.chapters()
-            for case in chapter.cases
-            if case.id in ids
-        ]
-        return tuple(name for name in dict.fromkeys(named) if name.split(".")[0] in _LIBRARIES)
+        checks = [COURSE.module_of(path) for id, path in COURSE.case_files().items() if id in ids]
+        return tuple(dict.fromkeys(shared + checks))
 
     def title(self, name: str) -> str:
         listed: list[dict[str, Any]] = about(self.notebook).get("cases", [])
         return next((case["title"] for case in listed if case["id"] == name), name)
-
-    def likeness(self, notebook: NotebookNode) -> int:
-        """How many of its cells a notebook has, by their marks or their text."""
-        seen = {mark for cell in notebook.cells for mark in (*marks(cell), *checked_ids(cell))}
-        if self.cases:  # every chapter has much the same set-up
-            return sum(name in seen or case.id in seen for name, case in self.cases.items())
-        seen |= {squeezed(cell.source) for cell in notebook.cells}
-        seen -= {None, ""}
-        return sum(grade_id(c) in seen or squeezed(c.source) in seen for c in self.notebook.cells)
 
 
 def _normal(source: str) -> str:

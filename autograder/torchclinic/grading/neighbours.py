@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchclinic import course
+from torchclinic.packs import COURSE
 
 _LITTER = {".ipynb_checkpoints", "__pycache__", "__MACOSX", ".git", ".torchclinic", ".DS_Store"}
 _OF_A_CLASS = {"source", "submitted", "autograded", "feedback", "reports", "gradebook.db"}
@@ -55,7 +55,7 @@ class Neighbours:
 def neighbours(notebook: Path, code: str) -> Neighbours:
     """What the code names comes first, then what those files name, then the rest while it fits."""
     found, folder = Neighbours({notebook.name: notebook.read_bytes()}), notebook.parent.resolve()
-    if folder.is_relative_to(course.SOLUTIONS):
+    if folder.is_relative_to(COURSE.solutions):
         return found
     try:
         waiting = sorted(set(os.listdir(folder)) - _LITTER - {notebook.name})

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.cells import grade_id, marked_as, same_text
-from torchclinic.authoring.matching import CaseCells
 from torchclinic.execution.rules import Role
-from torchclinic.grading.alignment import align
 from torchclinic.grading.master import Master
-from torchclinic.grading.names import imports, names_in, without_magics
+from torchclinic.notebookio.cells import grade_id, marked_as, same_text
+from torchclinic.notebookio.matching import CaseCells, match
+from torchclinic.notebookio.names import imports, names_in, without_magics
 
 
 def ours(module: str) -> str:
@@ -43,7 +42,7 @@ def restore(cells: list[NotebookNode], master: Master) -> Plan:
     """
     plan, tested_at = Plan(), dict[str, int]()
     originals = master.notebook.cells
-    places = align(cells, originals) if master.own_cells or any(map(_is_skipped, originals)) else {}
+    places = match(cells, master.notebook)
     missing = _find_own_cells(cells, places, master, plan)
     shown = {grade_id(cell): cell.source for cell in master.graded_cells}
     given = set() if master.cases else {c.source for c in originals if not marked_as(c, "solution")}

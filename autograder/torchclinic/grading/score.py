@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from nbformat import NotebookNode
 
-from torchclinic.authoring.cells import grade_id, marked_as, same_text
-from torchclinic.authoring.matching import CaseCells
 from torchclinic.execution.kernel import Outcome
 from torchclinic.grading.master import Master
 from torchclinic.grading.restore import Plan
 from torchclinic.grading.results import CaseResult, Status
 from torchclinic.grading.running import TAMPERED, Run, has_passed, verdict_of
+from torchclinic.notebookio.cells import grade_id, marked_as, same_text
+from torchclinic.notebookio.matching import CaseCells
 
 _UNTOUCHED = "The answer cell still holds the starter."
 _NO_TIME = "The time for the whole notebook ran out before this test."

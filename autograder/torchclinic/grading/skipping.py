@@ -12,8 +12,8 @@ import re
 from contextlib import suppress
 
 from torchclinic.grading.master import Master
-from torchclinic.grading.names import imports, names_in, parsed
 from torchclinic.grading.restore import Step
+from torchclinic.notebookio.names import imports, names_in, parsed
 
 # These reach names, files or earlier results that no reading of the code can tell.
 _UNTELLABLE = set("globals locals vars dir eval exec __import__ get_ipython run Out".split())

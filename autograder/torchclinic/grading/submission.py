@@ -12,8 +12,6 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from torchclinic.authoring.cells import digest, marked_as, squeezed
-from torchclinic.authoring.reading import MAX_BYTES, parse_notebook
 from torchclinic.errors import ClinicError
 from torchclinic.execution.engine import Execute, workplace
 from torchclinic.execution.rules import Rules
@@ -24,6 +22,9 @@ from torchclinic.grading.options import Settings
 from torchclinic.grading.restore import Plan
 from torchclinic.grading.running import Run
 from torchclinic.grading.score import all_missing
+from torchclinic.notebookio.cells import digest, marked_as, squeezed
+from torchclinic.notebookio.matching import share_found
+from torchclinic.notebookio.reading import MAX_BYTES, parse_notebook
 from torchclinic.settings import SEED_VARIABLE
 
 MAX_FILES = 5000
@@ -140,8 +141,7 @@ def _owner(name: str, notebook: NotebookNode, assignment: Assignment) -> Master 
     """By content; the file's name only decides between equals."""
 
     def claim(master: Master) -> tuple[float, bool]:
-        share = master.likeness(notebook) / max(1, len(master.cases or master.notebook.cells))
-        return share, Path(name).stem == master.name
+        return share_found(notebook, master.notebook), Path(name).stem == master.name
 
     best = max(assignment.masters, key=claim)
     return best if any(claim(best)) else None

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from torchclinic import course
+from torchclinic.packs import COURSE
 
 Split = Literal["train", "test"]
 
@@ -38,7 +38,7 @@ def _expect_split(split: str) -> None:
 
 @cache
 def _fashion() -> dict[str, np.ndarray]:
-    with np.load(course.DATA / "fashion.npz") as arrays:
+    with np.load(COURSE.data / "fashion.npz") as arrays:
         return dict(arrays)
 
 
@@ -58,7 +58,7 @@ def load_fashion(split: Split = "train") -> tuple[torch.Tensor, torch.Tensor]:
 def load_phrases(split: Split = "train") -> tuple[list[str], torch.Tensor]:
     """Short phrases in a shuffled order, and their `int64` indices into LANGUAGES."""
     _expect_split(split)
-    lines = (course.DATA / "phrases.tsv").read_text(encoding="utf-8").splitlines()
+    lines = (COURSE.data / "phrases.tsv").read_text(encoding="utf-8").splitlines()
     rows = [line.split("\t") for line in lines if line.startswith(f"{split}\t")]
     return [text for _, _, text in rows], torch.tensor([LANGUAGES.index(row[1]) for row in rows])
 

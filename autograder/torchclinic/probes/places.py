@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from types import FrameType
 
+from torchclinic import packs
 from torchclinic.course import PACKAGE
 
 
@@ -37,7 +38,8 @@ def _library_folders() -> tuple[str, ...]:
 def is_learners(filename: str) -> bool:
     if filename.startswith(("<frozen", "<eval_with_key")):
         return False
-    return not os.path.realpath(filename).startswith(_library_folders())
+    content = (f"{p.folder_of(name)}{os.sep}" for p in packs.active() for name in p.modules)
+    return not os.path.realpath(filename).startswith((*_library_folders(), *content))
 
 
 labels: dict[str, str] = {}  # of cells that belong to another process's notebook

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from torchclinic import course
 from torchclinic.cards import View, card, prose
 from torchclinic.markup import BLUE, GREY
+from torchclinic.packs import COURSE
 from torchclinic.triage.explaining import Match
 
 _LABELS = {
@@ -37,7 +37,7 @@ def explanation(matches: Sequence[Match]) -> View:
 
 def _lessons(match: Match) -> list[View]:
     lines = []
-    for chapter in course.chapters():
+    for chapter in COURSE.chapters:
         titles = [f"“{case.title}” ({case.id})" for case in chapter.cases if case.id in match.cases]
         if titles or chapter.name == match.chapter:
             line = f"Taught in `{chapter.stem}.ipynb`{': ' * bool(titles)}{'; '.join(titles)}"

@@ -10,9 +10,9 @@ from statistics import fmean, median
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from torchclinic import course
 from torchclinic.classroom.feedback import diagnosis, summary
 from torchclinic.classroom.marks import UNGRADED, Mark
+from torchclinic.packs import COURSE
 
 SIGNATURE = '<meta name="generator" content="Torch Clinic">'
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -32,7 +32,7 @@ def student_page(mark: Mark, notebook: str) -> bytes:
         stamp=stamp(mark),
         notebook=notebook,
         cases=[case for case in mark.cases if case.notebook == notebook],
-        with_hints={case.id for chapter in course.chapters() for case in chapter.cases},
+        with_hints={case.id for chapter in COURSE.chapters for case in chapter.cases},
     )
 
 
@@ -56,7 +56,7 @@ def class_page(assignment: str, everyone: Sequence[Mark]) -> bytes:
 
 
 def _render(template: str, assignment: str, **values: object) -> bytes:
-    title = next((c.title for c in course.chapters() if c.stem == assignment), assignment)
+    title = next((c.title for c in COURSE.chapters if c.stem == assignment), assignment)
     page = _templates().get_template(template).render(title=title, **values)
     return _UNPRINTABLE.sub("\ufffd", page).encode("utf-8")
 

@@ -10,13 +10,13 @@ from nbgrader.api import Assignment, BaseCell, Comment, Grade, SubmittedAssignme
 from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme
 from sqlalchemy.orm import Session
 
-from torchclinic.authoring.cells import marked_as
 from torchclinic.classroom.assignment import is_python
 from torchclinic.classroom.feedback.returning import withdraw, write_pages
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.marks import UNGRADED, holds
 from torchclinic.classroom.settling import settle
 from torchclinic.errors import ClinicError
+from torchclinic.notebookio.cells import marked_as
 
 
 class Feedback(HTMLExporter):

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from torchclinic.authoring.cells import grade_id, marked_as
 from torchclinic.grading.grade import Graded
 from torchclinic.grading.results import CaseResult
 from torchclinic.grading.score import all_missing
 from torchclinic.grading.submission import Assignment
+from torchclinic.notebookio.cells import grade_id, marked_as
 
 _STOPPED = (
     "The autograder stopped before it finished, so this score is not a mark and may be too low. "

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from torchclinic import course
 from torchclinic.classroom.zipping import zipped
+from torchclinic.packs import COURSE
 
 
 def wheel() -> tuple[str, bytes]:
@@ -17,9 +18,9 @@ def wheel() -> tuple[str, bytes]:
     name = f"torchclinic-{installed.version}"
     about = f"{name}.dist-info"
     files = {f"torchclinic/{path}": content for path, content in _files(course.PACKAGE).items()}
-    for path in (chapter.notebook for chapter in course.chapters()):
+    for path in (chapter.notebook for chapter in COURSE.chapters):
         files[f"torchclinic/_course/notebooks/{path.name}"] = path.read_bytes()
-    for name_in_data, content in _files(course.DATA).items():
+    for name_in_data, content in _files(COURSE.data).items():
         files[f"torchclinic/_course/data/{name_in_data}"] = content
     files[f"{about}/METADATA"] = (installed.read_text("METADATA") or "").encode("utf-8")
     files[f"{about}/WHEEL"] = (

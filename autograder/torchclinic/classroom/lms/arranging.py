@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from torchclinic import course
-from torchclinic.authoring.reading import read_notebook
 from torchclinic.classroom.lms.belonging import Belonging
 from torchclinic.classroom.lms.layouts import Assignment, HandIn
 from torchclinic.classroom.lms.names import file_name, folded, unused
 from torchclinic.classroom.times import TIMESTAMP
 from torchclinic.errors import ClinicError
+from torchclinic.notebookio.reading import read_notebook
+from torchclinic.packs import COURSE
 
 # What Canvas adds to the name of a file that the student has uploaded before.
 _REPEAT = re.compile(r"(?<=.)-([1-9]\d?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})(?=(\.\w+)+$)")
@@ -60,7 +60,7 @@ def rooted(files: list[File], belonging: Belonging, skipped: Skipped) -> list[Fi
 
 def _without_solutions(files: list[File], skipped: Skipped) -> list[File]:
     """A student who zips their whole copy of the course does not claim its solutions."""
-    sources = {("solutions", "src", f"{chapter.stem}.py") for chapter in course.chapters()}
+    sources = {("solutions", "src", f"{chapter.stem}.py") for chapter in COURSE.chapters}
     published = {file.parts[:-2]: file for file in files if file.parts[-3:] in sources}
     for file in published.values():
         folder = file.label.removesuffix("/".join(file.parts[-2:]))

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from torchclinic import course
-from torchclinic.authoring.cells import grade_id, squeezed
-from torchclinic.authoring.matching import checked_ids
-from torchclinic.authoring.reading import read_notebook
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.errors import ClinicError
+from torchclinic.notebookio.cells import grade_id, squeezed
+from torchclinic.notebookio.matching import checked_ids
+from torchclinic.notebookio.reading import read_notebook
+from torchclinic.packs import COURSE
 
 _ENOUGH = 3  # cells that only another assignment has; one may be chance
 
@@ -40,7 +40,7 @@ class _Traits:
 
 @cache
 def _course_cases() -> frozenset[str]:
-    return frozenset(case.id for chapter in course.chapters() for case in chapter.cases)
+    return frozenset(case.id for chapter in COURSE.chapters for case in chapter.cases)
 
 
 def _readable(paths: Iterable[Path]) -> Iterable[NotebookNode]:
@@ -54,7 +54,7 @@ class Belonging:
     """Knows the class's assignments and the course's chapters as they are handed out."""
 
     def __init__(self, folder: ClassFolder, assignment: str) -> None:
-        paths = {chapter.stem: [chapter.notebook] for chapter in course.chapters()}
+        paths = {chapter.stem: [chapter.notebook] for chapter in COURSE.chapters}
         for name in folder.assignments():
             released = list(folder.path("release", name).glob("*.ipynb"))
             paths[name] = released or list(folder.path("source", name).glob("*.ipynb"))

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from torchclinic import course
+from torchclinic.packs import COURSE, find_chapter
 
 
 def run(arguments: Namespace) -> int:
-    chapters = list(course.chapters())
+    chapters = list(COURSE.chapters)
     if arguments.chapters is not None:
-        chapters = [course.find_chapter(name.strip()) for name in arguments.chapters.split(",")]
+        chapters = [find_chapter(name.strip()) for name in arguments.chapters.split(",")]
     from torchclinic.classroom.creating import create
 
     for line in create(arguments.dir, list(dict.fromkeys(chapters))):

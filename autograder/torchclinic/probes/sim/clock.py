@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from inspect import isroutine
 from typing import Any
 
+from torchclinic import packs
 from torchclinic.probes.places import is_learners
 from torchclinic.probes.sim.machine import machine
 
@@ -32,13 +33,11 @@ def _now_after_waiting() -> float:
 
 def _for_learners(real: Callable[..., Any], virtual: Callable[..., Any]) -> Callable[..., Any]:
     """Jupyter's threads and other libraries must go on living in real time."""
+    timed = tuple(f"{name}." for name in (*packs.modules(), "torch.utils.benchmark"))
 
     def either(*args: Any) -> Any:
         frame = sys._getframe(1)
-        name = str(frame.f_globals.get("__name__"))
-        is_ours = name.startswith(
-            ("torchclinic.cases", "torchclinic.lessons", "torch.utils.benchmark")
-        )
+        is_ours = f"{frame.f_globals.get('__name__')}.".startswith(timed)
         return (virtual if is_ours or is_learners(frame.f_code.co_filename) else real)(*args)
 
     return either

@@ -6,8 +6,8 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from torchclinic.authoring.cells import FORMAT
 from torchclinic.errors import ClinicError
+from torchclinic.notebookio.cells import FORMAT
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 5000

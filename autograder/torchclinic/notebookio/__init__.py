@@ -1,0 +1,1 @@
+"""Reading users' notebooks, and finding the handed-out cells in them."""

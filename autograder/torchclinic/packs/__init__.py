@@ -1,0 +1,55 @@
+"""Content, and which of it this process knows. The course is the first pack."""
+
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+from torchclinic.errors import ClinicError, suggestion
+from torchclinic.packs.pack import COURSE, Chapter, Pack, read_pack
+from torchclinic.settings import PACKS_VARIABLE
+
+__all__ = ["COURSE", "Chapter", "Pack", "active", "chapters", "find_chapter", "modules", "use"]
+
+
+def active() -> tuple[Pack, ...]:
+    """They are listed in the environment, so that kernels and ranks know them too."""
+    return _listed(os.environ.get(PACKS_VARIABLE, ""))
+
+
+@cache
+def _listed(folders: str) -> tuple[Pack, ...]:
+    added = [read_pack(Path(folder)) for folder in folders.split(os.pathsep) if folder]
+    sys.path += [str(pack.root) for pack in added if str(pack.root) not in sys.path]
+    return COURSE, *added
+
+
+def use(root: Path) -> Pack:
+    """Make a pack known, in place of any other of its name."""
+    pack = read_pack(root)
+    others = [other for other in active()[1:] if other.name != pack.name]
+    for replaced in set(active()[1:]) - set(others):
+        sys.path.remove(str(replaced.root))
+    for name in [name for name in sys.modules if name.partition(".")[0] == pack.name]:
+        del sys.modules[name]
+    _listed.cache_clear()
+    os.environ[PACKS_VARIABLE] = os.pathsep.join(str(each.root) for each in (*others, pack))
+    return active()[-1]
+
+
+def modules() -> tuple[str, ...]:
+    """The packages that hold checks and lessons' helpers."""
+    return tuple(name for pack in active() for name in pack.modules)
+
+
+def chapters() -> tuple[Chapter, ...]:
+    return tuple(chapter for pack in active() for chapter in pack.chapters)
+
+
+def find_chapter(text: str) -> Chapter:
+    """One of the course's."""
+    for chapter in COURSE.chapters:
+        if text in COURSE.spellings(chapter.stem):
+            return chapter
+    stems = [chapter.stem for chapter in COURSE.chapters]
+    raise ClinicError(f"There is no chapter {text!r}.{suggestion(text, stems)}")
