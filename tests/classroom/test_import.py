@@ -20,7 +20,7 @@ from torchclinic.classroom.folder import FORMAT, ClassFolder
 from torchclinic.classroom.lms import entries, intake, staging
 from torchclinic.classroom.lms.receipts import Receipts
 from torchclinic.cli import main
-from torchclinic.course import chapters
+from torchclinic.packs import chapters
 
 HW, NB = "10_ddp", "10_ddp.ipynb"
 
