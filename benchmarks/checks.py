@@ -6,32 +6,32 @@ python benchmarks/checks.py [CHAPTER...]
 import statistics
 import sys
 import time
-from functools import partial
 
 from torchclinic.authoring.build import select
 from torchclinic.authoring.source import Source, read_source
-from torchclinic.execution.engine import Session, workplace
+from torchclinic.execution.reviving import RevivingKernel
 from torchclinic.execution.rules import Rules
+from torchclinic.execution.workplace import Workplace
 
 REPEATS = 3
 
 
-def time_checks(source: Source, times: dict[str, float], session: Session) -> None:
+def time_checks(source: Source, times: dict[str, float], kernel: RevivingKernel) -> None:
     """From sending the check cell to having its reply, the rendered verdict included."""
-    session.run(source.setup)
+    kernel.run(source.setup)
     for block in source.cases:
         for role, code, status in [
             ("starter", block.starter, "error"),
             ("solution", block.solution, "ok"),
         ]:
-            session.run(code)
+            kernel.run(code)
             runs = []
             for _ in range(1 + REPEATS):
                 start = time.perf_counter()
-                outcome = session.run(block.check)
+                outcome = kernel.run(block.check)
                 runs.append(time.perf_counter() - start)
                 if outcome.status != status:
-                    raise SystemExit(f"{block.id}, {role}: {outcome.status} {outcome.error}")
+                    raise SystemExit(f"{block.id}, {role}: {outcome.problem}")
             times[f"{block.id} ({role})"] = statistics.median(runs[1:])
 
 
@@ -45,8 +45,8 @@ def main() -> None:
     everything: dict[str, float] = {}
     for source in map(read_source, select(sys.argv[1:])):
         times: dict[str, float] = {}
-        with workplace(Rules(120)) as execute:
-            execute(partial(time_checks, source, times))
+        with Workplace(Rules(120)) as workplace, workplace.kernel() as kernel:
+            time_checks(source, times, kernel)
         report(source.stem, times)
         everything |= times
     report(f"all {len(everything) // 2} cases", everything)

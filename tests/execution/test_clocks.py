@@ -4,23 +4,20 @@ import pytest
 
 from torchclinic.execution import clocks, kernel
 from torchclinic.execution.clocks import Budget
-from torchclinic.execution.engine import workplace
 from torchclinic.execution.rules import Rules
+from torchclinic.execution.workplace import Workplace
 
 
 def test_an_hour_of_sleep_in_a_cell_is_no_timeout(monkeypatch):
-    monotonic, select, naps = clocks.time.monotonic, kernel.zmq.select, []
+    monotonic, receive, naps = clocks.time.monotonic, kernel._receive, []
     late = SimpleNamespace(monotonic=lambda: monotonic() + sum(naps[:2]))
     monkeypatch.setattr(clocks, "time", late)
-    monkeypatch.setattr(kernel.zmq, "select", lambda *a: naps.append(3600) or select(*a))
-    statuses = []
-
-    def drive(session):
-        session.allowed = 600
-        statuses.extend(session.run("import time; time.sleep(0.2)").status for _ in range(2))
-
-    with workplace(Rules(60, is_graded=True)) as execute:
-        execute(drive)
+    monkeypatch.setattr(kernel, "_receive", lambda *a: naps.append(3600) or receive(*a))
+    with Workplace(Rules(60, is_graded=True)) as workplace, workplace.kernel() as running:
+        running.allowed = 600
+        running.start()
+        naps.clear()
+        statuses = [running.run("import time; time.sleep(0.2)").status for _ in range(2)]
     assert statuses == ["ok", "ok"] and len(naps) > 2
 
 

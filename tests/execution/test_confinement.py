@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from torchclinic import course
-from torchclinic.execution.engine import workplace
 from torchclinic.execution.launching import launcher_for
 from torchclinic.execution.rules import Rules
+from torchclinic.execution.workplace import Workplace
 from torchclinic.packs import COURSE
 
 FILES, NETWORK = "read and change your files", "use the network"
@@ -22,14 +22,12 @@ def outcomes(codes, needs=None, **rules):
     rules = Rules(60, is_graded=True, **rules)
     if needs in launcher_for(rules).gaps():
         pytest.skip(f"this system lets a kernel {needs}")
-    found = []
-    with workplace(rules) as execute:
-        execute(lambda session: found.extend(session.run(code) for code in codes))
-    return found
+    with Workplace(rules) as workplace, workplace.kernel() as kernel:
+        return [kernel.run(code) for code in codes]
 
 
 def errors(*arguments, **options):
-    return [outcome.error.partition(":")[0] for outcome in outcomes(*arguments, **options)]
+    return [each.error.type if each.error else "" for each in outcomes(*arguments, **options)]
 
 
 @pytest.mark.parametrize("mode", ["", "landlock"])
@@ -68,8 +66,7 @@ def test_a_readable_tmp_is_not_writable():
 def test_another_kernels_folder(mode, monkeypatch):
     monkeypatch.setenv("TORCHCLINIC_KERNELS", mode)
     rules = Rules(60, is_graded=True)
-    with workplace(rules, {"theirs.txt": b"work"}) as execute:
-        execute(lambda session: None)
+    with Workplace(rules, {"theirs.txt": b"work"}) as workplace, workplace.kernel():
         [path] = launcher_for(rules).scratch.rglob("theirs.txt")
         assert errors([f"open({str(path)!r})"], FILES) != [""]
 
@@ -88,7 +85,7 @@ def test_the_network_is_its_own_loopback():
 def test_the_graders_environment_stays_outside(monkeypatch):
     monkeypatch.setenv("LMS_TOKEN", "private")
     seen = "import os; assert 'LMS_TOKEN' not in [*os.environ, open('/proc/self/environ').read()]"
-    assert errors([seen], env={"MKL_NUM_THREADS": "3"}) == [""]  # that takes a new nursery
+    assert errors([seen], env={"MKL_NUM_THREADS": "3"}) == [""]  # that takes a new fork server
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses sh")
@@ -100,14 +97,10 @@ def test_no_process_outlives_its_kernel(mode, monkeypatch):
     def sleepers():
         return [p for p in psutil.process_iter(["cmdline"]) if mark in (p.info["cmdline"] or [])]
 
-    def drive(session):
+    with Workplace(Rules(60, is_graded=True)) as workplace, workplace.kernel() as kernel:
         code = f"subprocess.run('sleep {mark} &', shell=True, start_new_session=True)"
-        session.run(f"import subprocess, time; {code}; time.sleep(0.5)")
-        alive.extend(sleepers())
-
-    alive = []
-    with workplace(Rules(60, is_graded=True)) as execute:
-        execute(drive)
+        kernel.run(f"import subprocess, time; {code}; time.sleep(0.5)")
+        alive = sleepers()
     psutil.wait_procs(alive, timeout=2)
     assert len(alive) == 1 and sleepers() == []
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.notebooks import FIRST, blank, cell, solved
-from torchclinic.execution.engine import workplace
+from torchclinic.execution.workplace import Workplace
 from torchclinic.grading.grade import grade_against
 from torchclinic.grading.master import Master
 from torchclinic.grading.options import Settings
@@ -25,8 +25,8 @@ def graded(test, is_hidden, doc, by):
     master = Master("00_start", given, {NAME: test} if is_hidden else {})
     answer = f"check = None\ndef to_fractions(p):\n    {doc!r}\n    return p.float() {by} 255"
     cell(notebook, FIRST).source = answer
-    with workplace(Settings().rules(master.modules)) as execute:
-        result = grade_against(master, notebook, execute, Settings())
+    with Workplace(Settings().rules(master.modules)) as workplace:
+        result = grade_against(master, notebook, workplace, Settings())
     case = result.cases[0]
     assert (case.id, case.title, result.notes) == (FIRST, master.title(FIRST), [])
     assert case.title != FIRST

@@ -8,7 +8,7 @@ import pytest
 from nbformat.v4 import new_code_cell
 
 from tests.notebooks import FIRST, SECOND, THIRD, add_after, blank, cell, solved
-from torchclinic.execution.engine import workplace
+from torchclinic.execution.workplace import Workplace
 from torchclinic.grading.grade import grade_against
 from torchclinic.grading.master import Master
 from torchclinic.grading.options import Settings
@@ -125,8 +125,8 @@ def test_generated_edits_score_alike(seed):
     for notebook in tried[: 2 if seed else 5]:
         results = []
         for settings in (Settings(), Settings(every_cell=True)):
-            with workplace(settings.rules(master.modules)) as execute:
-                graded = grade_against(master, notebook, execute, settings)
+            with Workplace(settings.rules(master.modules)) as workplace:
+                graded = grade_against(master, notebook, workplace, settings)
             results.append([(case.status, case.score) for case in graded.cases])
         assert results[0] == results[1], [c.source for c in notebook.cells if c.cell_type == "code"]
 
@@ -135,8 +135,8 @@ def test_generated_edits_score_alike(seed):
 def test_plain_answers_are_graded_without_the_lesson(answer, score):
     master, settings = Master("00_start", chapter()), Settings()
     cell(notebook := copy.deepcopy(master.notebook), FIRST).source = answer
-    with workplace(settings.rules(master.modules)) as execute:
-        graded = grade_against(master, notebook, execute, settings)
+    with Workplace(settings.rules(master.modules)) as workplace:
+        graded = grade_against(master, notebook, workplace, settings)
     ran = [c for c in graded.notebook["cells"] if c.get("execution_count")]
     assert (graded.score, len(ran)) == (score, 1 + 3 + 3)
 

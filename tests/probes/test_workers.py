@@ -11,8 +11,8 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_in
 from tests.trials import answers, chapter_source
 from torchclinic.authoring.render import render
 from torchclinic.checking.judge import judge
-from torchclinic.execution.engine import workplace
 from torchclinic.execution.rules import Rules
+from torchclinic.execution.workplace import Workplace
 from torchclinic.probes.workers import notebook_context, pretend_epochs
 
 METHODS = multiprocessing.get_all_start_methods()
@@ -59,15 +59,12 @@ NO_CHILDREN = "assert not multiprocessing.active_children()"
 
 
 def run_in_kernel(method, cells):
-    def drive(session):
+    with Workplace(Rules(300)) as workplace, workplace.kernel() as kernel:
         force = f"import multiprocessing; multiprocessing.set_start_method({method!r}, force=True)"
         for code in [force, *cells, NO_CHILDREN]:
-            outcome = session.run(code)
+            outcome = kernel.run(code)
             assert outcome.status == "ok", f"{code}\n{outcome.error}"
             assert not [out for out in outcome.outputs if out.get("name") == "stderr"], code
-
-    with workplace(Rules(300)) as execute:
-        execute(drive)
 
 
 @pytest.mark.parametrize("method", METHODS)

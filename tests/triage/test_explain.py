@@ -8,8 +8,8 @@ import pytest
 from torchclinic import explain
 from torchclinic.cli import main
 from torchclinic.errors import ClinicError
-from torchclinic.execution.engine import workplace
 from torchclinic.execution.rules import Rules
+from torchclinic.execution.workplace import Workplace
 from torchclinic.triage.explaining import matches
 
 ERROR = (
@@ -111,9 +111,8 @@ def test_the_command_says_what_it_does_not_know(capsys):
 def test_in_a_notebook_it_takes_the_last_exception():
     cells = ["from torchclinic import explain", "explain()", "import torch; torch.ones(6).view(4)"]
     cells += ["explain()"] * 2
-    outcomes = []
-    with workplace(Rules(120)) as execute:
-        execute(lambda session: outcomes.extend(map(session.run, cells)))
-    assert "Nothing has been raised" in outcomes[1].error
+    with Workplace(Rules(120)) as workplace, workplace.kernel() as kernel:
+        outcomes = [kernel.run(code) for code in cells]
+    assert "Nothing has been raised" in outcomes[1].error.message
     for outcome in outcomes[3:]:
         assert "has 6 elements" in outcome.outputs[0].data["text/html"]

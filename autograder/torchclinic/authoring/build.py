@@ -16,8 +16,8 @@ from torchclinic.authoring import colab
 from torchclinic.authoring.render import render
 from torchclinic.authoring.source import Source, read_source
 from torchclinic.errors import ClinicError
-from torchclinic.execution.engine import Session, workplace
 from torchclinic.execution.rules import Rules
+from torchclinic.execution.workplace import Workplace
 from torchclinic.files import write_atomically, write_json
 from torchclinic.packs import COURSE
 
@@ -108,21 +108,18 @@ def _is_current(path: Path, solution: NotebookNode) -> bool:
 
 
 def _executed(solution: NotebookNode, stem: str) -> NotebookNode:
-    def run_all(session: Session) -> None:
+    with Workplace(Rules(CELL_TIMEOUT)) as workplace, workplace.kernel() as kernel:
         for cell in solution.cells:
             if cell.cell_type != "code":
                 continue
-            outcome = session.run(cell.source)
+            outcome = kernel.run(cell.source)
             if outcome.status != "ok":
                 raise ClinicError(
                     f"{stem}: this cell of the solution did not finish ({outcome.status}).\n\n"
-                    f"{cell.source}\n\n{outcome.error}"
+                    f"{cell.source}\n\n{outcome.problem}"
                 )
             cell.execution_count = outcome.count
             cell.outputs = [_without_paths(output) for output in outcome.outputs]
-
-    with workplace(Rules(CELL_TIMEOUT)) as execute:
-        execute(run_all)
     return solution
 
 

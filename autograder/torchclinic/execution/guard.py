@@ -33,13 +33,11 @@ Kept = tuple[Any, str, Any]  # an owner, the name of its attribute, and the valu
 
 
 def install(kernel: Any) -> None:
-    handle, kept = kernel.shell_handlers["execute_request"], list(_code())
-    shell = kernel.shell
+    """Note how things are now, and wrap the kernel's handler of cells."""
+    shell, handle = kernel.shell, kernel.shell_handlers["execute_request"]
     parts = shell, shell.displayhook, shell.display_pub, shell.input_transformer_manager
-    kept += [item for part in parts for kind in type(part).__mro__[:3] for item in _members(kind)]
-    settings = [(shell, name) for name in _SHELL.split()]
-    settings += [(shell.input_transformer_manager, name) for name in _TRANSFORMS.split()]
-    at_start = [(owner, name, _copy(getattr(owner, name))) for owner, name in settings]
+    kept = [*_code(), *_methods(parts)]
+    at_start = list(_settings(shell))
     attributes = [(part, dict(vars(part))) for part in parts]
 
     async def execute_request(stream: Any, ident: Any, parent: dict[str, Any]) -> None:
@@ -79,6 +77,20 @@ def _members(owner: Any) -> Iterator[Kept]:
     for name, value in list(vars(owner).items()):
         if callable(value) and not (owner is builtins and name in _MOCKED):
             yield owner, name, value
+
+
+def _methods(parts: tuple[Any, ...]) -> Iterator[Kept]:
+    """Those of each object's class, and of the two nearest classes that it inherits from."""
+    for part in parts:
+        for kind in type(part).__mro__[:3]:
+            yield from _members(kind)
+
+
+def _settings(shell: Any) -> Iterator[Kept]:
+    """IPython's ways to rewrite a cell or to catch its errors."""
+    for owner, names in (shell, _SHELL), (shell.input_transformer_manager, _TRANSFORMS):
+        for name in names.split():
+            yield owner, name, _copy(getattr(owner, name))
 
 
 def _code() -> Iterator[Kept]:

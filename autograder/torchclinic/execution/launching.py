@@ -1,4 +1,4 @@
-"""Starting and ending kernels' processes: from the nursery on Linux, and plainly elsewhere."""
+"""Starting and ending kernels' processes: from the fork server on Linux, and plainly elsewhere."""
 
 import atexit
 import json
@@ -26,7 +26,7 @@ _HANDED_ON = re.compile(
     r"|VIRTUAL_ENV|CONDA_PREFIX|(CUDA|HIP|ROCM|HSA|ZE|OMP|MKL|PYTORCH|TORCHCLINIC)_.*"
 )
 _MARK = "JPY_KERNEL_FOLDER"
-_FORCED_WALLS = {"landlock": {"landlock": True}, "open": {}}
+_FORCED_CONFINEMENT = {"landlock": {"landlock": True}, "open": {}}
 
 
 def uses_gpu(rules: Rules) -> bool:
@@ -103,33 +103,40 @@ class Launcher:
 
 
 class ForkingLauncher(Launcher):
-    """Has the nursery fork each kernel, inside whatever walls the system offers."""
+    """Has the fork server start each kernel, with whatever confinement the system offers."""
 
     def __init__(
-        self, env: dict[str, str], *, is_warm: bool, walls: dict[str, bool] | None
+        self, env: dict[str, str], *, is_warm: bool, confinement: dict[str, bool] | None
     ) -> None:
         super().__init__(env)
         self._is_warm = is_warm
         handed_on = {name: text for name, text in os.environ.items() if _HANDED_ON.fullmatch(name)}
         user_base = os.path.expanduser("~/.local")  # kernels get another home
-        self._nursery = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.nursery", self.scratch, json.dumps(walls)],
+        self._server = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                f"{__package__}.fork_server",
+                self.scratch,
+                json.dumps(confinement),
+            ],
             env={"PYTHONUSERBASE": user_base, **handed_on, **env},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # it must outlive a killed grader, to clear up
         )
-        self._walls: dict[str, bool] | None = None
+        self._confinement: dict[str, bool] | None = None
 
     @property
     def is_open(self) -> bool:
-        return not self._is_closed and self._nursery.poll() is None
+        return not self._is_closed and self._server.poll() is None
 
     def gaps(self) -> list[str]:
         with self._lock:
-            walls = self._greeting()
-        closed = walls["root"] or walls["landlock"], walls["network"]
+            confinement = self._greeting()
+        closed = confinement["root"] or confinement["landlock"], confinement["network"]
         return [gap for gap, is_closed in zip(super().gaps(), closed, strict=True) if not is_closed]
 
     def warm(self, modules: Sequence[str]) -> None:
@@ -157,26 +164,26 @@ class ForkingLauncher(Launcher):
     def close(self) -> None:
         self._is_closed = True
         with self._lock, suppress(OSError):
-            if self._nursery.poll() is None:
-                self._nursery.communicate()
+            if self._server.poll() is None:
+                self._server.communicate()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _greeting(self) -> dict[str, bool]:
-        if self._walls is None:
-            self._walls = json.loads(self._line())
-        return self._walls
+        if self._confinement is None:
+            self._confinement = json.loads(self._line())
+        return self._confinement
 
     def _send(self, control: str, modules: Sequence[str]) -> None:
         self.expect_open()
-        assert self._nursery.stdin
+        assert self._server.stdin
         with suppress(BrokenPipeError):  # reading the reply will say so
             line = json.dumps([control, modules if self._is_warm else []]) + "\n"
-            self._nursery.stdin.write(line.encode())
-            self._nursery.stdin.flush()
+            self._server.stdin.write(line.encode())
+            self._server.stdin.flush()
 
     def _line(self) -> bytes:
-        assert self._nursery.stdout
-        if not (line := self._nursery.stdout.readline()):
+        assert self._server.stdout
+        if not (line := self._server.stdout.readline()):
             self._is_closed = True
             self.expect_open()
         return line
@@ -189,7 +196,7 @@ _launchers_lock = threading.Lock()
 def launcher_for(rules: Rules) -> Launcher:
     """One that this process keeps, so that torch is imported once."""
     mode = os.environ.get(KERNELS_VARIABLE, "")
-    if mode not in ("", "cold", "plain", *_FORCED_WALLS):
+    if mode not in ("", "cold", "plain", *_FORCED_CONFINEMENT):
         raise ClinicError(f"{KERNELS_VARIABLE} is {mode!r}, not cold, landlock, open or plain.")
     is_forking = rules.is_graded and sys.platform == "linux" and mode != "plain"
     is_warm = mode != "cold" and not rules.is_cold and not uses_gpu(rules)
@@ -209,7 +216,7 @@ def launcher_for(rules: Rules) -> Launcher:
     with _launchers_lock:
         if key not in _launchers or not _launchers[key].is_open:
             _launchers[key] = (
-                ForkingLauncher(env, is_warm=is_warm, walls=_FORCED_WALLS.get(mode))
+                ForkingLauncher(env, is_warm=is_warm, confinement=_FORCED_CONFINEMENT.get(mode))
                 if is_forking
                 else Launcher(env)
             )
@@ -218,7 +225,7 @@ def launcher_for(rules: Rules) -> Launcher:
 
 @atexit.register
 def close_launchers() -> None:
-    """End every kernel now. A session that was using one raises, and gives no result."""
+    """End every kernel now. A notebook that was using one raises, and gives no result."""
     with _launchers_lock:
         while _launchers:
             _launchers.popitem()[1].close()

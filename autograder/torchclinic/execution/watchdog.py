@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from torchclinic.execution.outcome import Excess
 from torchclinic.execution.rules import MAX_DISK, MAX_PROCESSES
 
 _MAX_FILES = 100_000
@@ -17,10 +18,10 @@ class Watchdog:
         self._process, self._folder, self._memory = process, folder, memory
         self._next_look = time.monotonic() + 0.2
 
-    def complaint(self) -> str:
-        """What it did, or nothing. It looks a few times a second, however often it is asked."""
+    def excess(self) -> Excess | None:
+        """It looks a few times a second, however often it is asked."""
         if (start := time.monotonic()) < self._next_look:
-            return ""
+            return None
         found = self._look()
         self._next_look = time.monotonic() + max(0.2, 5 * (time.monotonic() - start))
         return found
@@ -33,13 +34,13 @@ class Watchdog:
             return [self._process, *self._process.children(recursive=True)]
         return [self._process]
 
-    def _look(self) -> str:
+    def _look(self) -> Excess | None:
         family = self._family()
         if len(family) > MAX_PROCESSES:
-            return f"started over {MAX_PROCESSES} processes"
+            return Excess("processes", f"started over {MAX_PROCESSES} processes")
         # The quick measure counts shared pages again for each process.
         if _size(family, exact=False) > self._memory < _size(family, exact=True):
-            return f"used over {self._memory / 2**30:g} GB of memory"
+            return Excess("memory", f"used over {self._memory / 2**30:g} GB of memory")
         size = count = 0
         for folder, folders, files in os.walk(self._folder):
             count += len(files) + len(folders)
@@ -47,8 +48,9 @@ class Watchdog:
                 with suppress(OSError):
                     size += os.lstat(os.path.join(folder, name)).st_size
             if size > MAX_DISK or count > _MAX_FILES or folder.count(os.sep) > 200:
-                return f"wrote over {MAX_DISK // 2**30} GB, or too many files or folders"
-        return ""
+                wrote = f"wrote over {MAX_DISK // 2**30} GB, or too many files or folders"
+                return Excess("disk", wrote)
+        return None
 
 
 def _size(family: list[psutil.Process], *, exact: bool) -> int:

@@ -5,17 +5,17 @@ from typing import Any
 
 from nbformat import NotebookNode
 
-from torchclinic.execution.kernel import Outcome
+from torchclinic.execution.outcome import Outcome
 from torchclinic.grading.master import Master
 from torchclinic.grading.restore import Plan, ours
-from torchclinic.grading.running import Run
+from torchclinic.grading.transcript import Transcript
 from torchclinic.notebookio.cells import grade_id, marked_as
 
 _LONGEST_TEXT = 50_000
 
 
 def marked_notebook(
-    cells: list[NotebookNode], master: Master, plan: Plan, run: Run, notes: list[str]
+    cells: list[NotebookNode], master: Master, plan: Plan, done: Transcript, notes: list[str]
 ) -> dict[str, Any]:
     """It is valid whatever the submission was, and has each of the master's graded cells once."""
     originals = {grade_id(cell): cell for cell in master.notebook.cells if grade_id(cell)}
@@ -24,16 +24,16 @@ def marked_notebook(
         if case.id in originals and (answers := case.answer_cells(cells)):
             owners[case.id] = max(i for i, cell in enumerate(cells) if cell is answers[-1])
     marks = {index: originals[name] for name, index in owners.items()}
-    theirs = {step.at: outcome for step, outcome in run.outcomes.items() if step.is_theirs}
+    theirs = {step.at: outcome for step, outcome in done.outcomes.items() if step.is_theirs}
 
     made = [_cell("raw", "\n".join(f"Note: {note}" for note in notes))] if notes else []
     for index in range(len(cells) + 1):
-        for step, outcome in run.outcomes.items():
+        for step, outcome in done.outcomes.items():
             if (
                 step.at == index
                 and not step.is_theirs
                 and (step.role != "aside" or step.tests)
-                and run.tests.get(step.tests or "", step) is step
+                and done.tests.get(step.tests or "", step) is step
             ):
                 code = step.code.replace(f"{ours('notebook')}.", "")
                 made.append(_cell("code", code, originals.get(step.tests), outcome))
@@ -83,6 +83,6 @@ def _outputs(outcome: Outcome | None) -> list[dict[str, Any]]:
                 data["image/png"] = picture
             made.append({"output_type": "display_data", "data": data, "metadata": {}})
     if outcome and outcome.status != "ok":
-        said = _cut(outcome.error or outcome.status).partition("\n")[0]
+        said = _cut(outcome.problem).partition("\n")[0]
         made.append({"output_type": "error", "ename": "", "evalue": said, "traceback": [said]})
     return made

@@ -24,6 +24,7 @@ class Step:
     tests: str | None = None  # the grade_id, for a restored test
     is_theirs: bool = False
     role: Role = "cell"
+    cell: int | None = None  # the index of the submission's cell that shows its outputs
 
 
 @dataclass
@@ -63,14 +64,14 @@ def restore(cells: list[NotebookNode], master: Master) -> Plan:
             plan.replaced.add(index)
         elif kind == "code" and cell.source.strip() and not is_skipped:  # an edited test too
             role: Role = "given" if cell.source in given else "cell"
-            plan.steps.append(Step(cell.source, index, is_theirs=True, role=role))
+            plan.steps.append(Step(cell.source, index, is_theirs=True, role=role, cell=index))
         for name, case in tested.items():
             if index not in plan.replaced:
                 plan.notes.append(f"The test of {case.id} was edited; the course's own was used.")
             if name in tested_at:
                 plan.notes.append(f"The test of {case.id} appears more than once; it counts once.")
             tested_at[name] = index
-            plan.steps.append(_test(name, master, index + 1))
+            plan.steps.append(_test(name, master, index + 1, cell=index))
     for absent in missing.get(len(cells), []):
         _restore_own(absent, None, len(cells), master, plan)
     for name, case in master.cases.items():
@@ -84,11 +85,11 @@ def restore(cells: list[NotebookNode], master: Master) -> Plan:
     return plan
 
 
-def _test(name: str, master: Master, at: int) -> Step:
+def _test(name: str, master: Master, at: int, cell: int | None = None) -> Step:
     case = master.cases[name]
     call = rf"""(?<![\w.])check\s*\(\s*(["']){re.escape(case.id)}\1"""
     code = re.sub(call, rf"{ours('notebook')}.\g<0>", master.extended.get(name, case.test))
-    return Step(code, at, tests=name, role="test")
+    return Step(code, at, tests=name, role="test", cell=cell)
 
 
 def _is_skipped(cell: NotebookNode) -> bool:
@@ -126,6 +127,7 @@ def _restore_own(
 ) -> None:
     """As in nbgrader the instructor's text runs. An import that was added to it runs too."""
     name, code = grade_id(original), master.source(original)
+    cell = None if theirs is None else at
     if theirs is None:
         plan.notes.append(f"The cell {name} was missing; the instructor's own was used.")
     else:
@@ -142,9 +144,9 @@ def _restore_own(
             plan.steps.append(Step("", at, tests=name, role="aside"))
     elif marked_as(original, "grade"):
         plan.steps += [Step(line, at, role="aside") for line in _tools(code, master)]
-        plan.steps.append(Step(code, at, tests=name, role="test"))
+        plan.steps.append(Step(code, at, tests=name, role="test", cell=cell))
     elif code.strip():
-        plan.steps.append(Step(code, at, role="given"))
+        plan.steps.append(Step(code, at, role="given", cell=cell))
 
 
 def _tools(test: str, master: Master) -> list[str]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from nbformat import NotebookNode
 
-from torchclinic.execution.kernel import Outcome
+from torchclinic.execution.outcome import Outcome
 from torchclinic.grading.master import Master
 from torchclinic.grading.restore import Plan
 from torchclinic.grading.results import CaseResult, Status
-from torchclinic.grading.running import TAMPERED, Run, has_passed, verdict_of
+from torchclinic.grading.transcript import Transcript, has_passed, verdict_of
 from torchclinic.notebookio.cells import grade_id, marked_as, same_text
 from torchclinic.notebookio.matching import CaseCells
 
@@ -56,7 +56,7 @@ class Scorer:
     master: Master
     cells: list[NotebookNode]
     plan: Plan
-    run: Run
+    run: Transcript
 
     def results(self) -> list[CaseResult]:
         return [_result(self.master, c, self._judge(c)) for c in self.master.graded_cells]
@@ -81,7 +81,7 @@ class Scorer:
         ran, verdict = self._outcomes(answers), verdict_of(case.id, test)
         if fatal := self._fatal(ran, test):
             return fatal
-        if not answers and not verdict and test.error != TAMPERED:
+        if not answers and not verdict and test.status != "tampered":
             return _Judgement("missing", f"No cell defines `{'`, `'.join(case.names)}`.")
         lines = [f"The answer cell raised {o.error}" for o in ran if o.status == "error"]
         error = self._error(cell, test)
@@ -101,15 +101,16 @@ class Scorer:
             return _Judgement("unattempted", _UNTOUCHED)
         if fatal := self._fatal(self._outcomes(self._copies(answer)), test):
             return fatal
-        if test.error == TAMPERED:
-            return _Judgement("failed", TAMPERED)
-        kind = test.error.partition(":")[0]
+        if test.status == "tampered":
+            return _Judgement("failed", test.problem)
+        kind = test.error.type if test.error else None
         return _Judgement("failed", f"The test raised {self._error(cell, test)}", kind)
 
     def _error(self, cell: NotebookNode, test: Outcome) -> str:
         """The words of an error may give a hidden test away."""
-        is_hidden = grade_id(cell) in self.master.hidden
-        return test.error.partition(":")[0] if is_hidden else test.error
+        if test.error is None:
+            return test.problem if test.status == "tampered" else ""
+        return test.error.type if grade_id(cell) in self.master.hidden else str(test.error)
 
     def _copies(self, original: NotebookNode | None) -> list[NotebookNode]:
         return [self.cells[i] for i, copied in self.plan.copies.items() if copied is original]
@@ -133,6 +134,6 @@ class Scorer:
                 stopped = f"{who} was stopped after {seconds:g} s. Is a loop endless?"
                 return _Judgement("timeout", stopped if seconds else _NO_TIME)
             if outcome.status == "crashed":
-                how = outcome.error or "ended the kernel: it exited, crashed or was killed"
+                how = outcome.excess or "ended the kernel: it exited, crashed or was killed"
                 return _Judgement("crashed", f"{who} {how}.")
         return None

@@ -13,15 +13,15 @@ from typing import Any
 from nbformat import NotebookNode, from_dict
 
 from torchclinic.errors import ClinicError
-from torchclinic.execution.engine import Execute, workplace
 from torchclinic.execution.rules import Rules
+from torchclinic.execution.workplace import Workplace
 from torchclinic.grading.grade import Graded, grade_against
 from torchclinic.grading.marked import marked_notebook
 from torchclinic.grading.master import Master
 from torchclinic.grading.options import Settings
 from torchclinic.grading.restore import Plan
-from torchclinic.grading.running import Run
 from torchclinic.grading.score import all_missing
+from torchclinic.grading.transcript import Transcript
 from torchclinic.notebookio.cells import digest, marked_as, squeezed
 from torchclinic.notebookio.matching import share_found
 from torchclinic.notebookio.reading import MAX_BYTES, parse_notebook
@@ -32,7 +32,7 @@ MAX_TOTAL_BYTES = 1_000_000_000
 MAX_DEPTH = 20
 _IGNORED = {".ipynb_checkpoints", "__pycache__", "__MACOSX", ".git", ".venv"}
 
-_Place = Callable[[], AbstractContextManager[Execute]]
+_Place = Callable[[], AbstractContextManager[Workplace]]
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def grade_submission(assignment: Assignment, files: Files, settings: Settings) -
                 continue
             if owner := _owner(name, notebook, assignment):
                 versions[owner.name][name] = notebook
-    fresh = partial(workplace, assignment.rules(settings), {**files.content, **assignment.files})
+    fresh = partial(Workplace, assignment.rules(settings), {**files.content, **assignment.files})
     results = {}
     # A notebook may read what an earlier one of the assignment wrote, so those share a folder.
     with fresh() if len(assignment.masters) > 1 else nullcontext() as shared:
@@ -153,8 +153,8 @@ def _best(
     """Of several versions, the one that scores highest. They run until one cannot be beaten."""
     tried: dict[str, Graded] = {}
     for name in _versions(master, notebooks):
-        with place() as execute:
-            graded = grade_against(master, notebooks[name], execute, settings)
+        with place() as workplace:
+            graded = grade_against(master, notebooks[name], workplace, settings)
         tried[name] = graded
         if graded.score >= sum(case.max_score for case in graded.cases):
             break
@@ -193,5 +193,5 @@ def _absent(master: Master, files: Files, problems: list[str]) -> Graded:
     names = [name for name in files.content if name != "timestamp.txt"]
     held = f"It holds {', '.join(names[:10])}." if names else "It holds no readable file."
     notes = [*problems, f"The submission has no readable copy of {master.name}.ipynb. {held}"]
-    notebook = marked_notebook([], master, Plan(), Run(), notes)
+    notebook = marked_notebook([], master, Plan(), Transcript(), notes)
     return Graded(notes, all_missing(master, "The notebook is missing or unreadable."), notebook)

@@ -128,9 +128,7 @@ class Pack:
                     found.append(Chapter(path.stem, about["title"], cases, self))
             except (ValueError, KeyError, TypeError) as error:
                 again = "build" if self.is_course else "pack build"
-                raise ClinicError(
-                    f"{path} is damaged. Run `torchclinic {again}`."
-                ) from error
+                raise ClinicError(f"{path} is damaged. Run `torchclinic {again}`.") from error
         return tuple(found)
 
 

@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _start_importing_torch(folder: ClassFolder) -> None:
-    """In the nursery, while this process imports nbgrader."""
+    """In the fork server, while this process imports nbgrader."""
     from torchclinic.execution.launching import launcher_for
 
     if any(folder.root.glob("submitted/*/[0-9][0-9]_*")):

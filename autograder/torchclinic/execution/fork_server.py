@@ -14,10 +14,10 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from torchclinic.execution import inside, visible, warden
+from torchclinic.execution import inside, supervisor, visible
 
 
-def _start(control: Path, walls: warden.Walls) -> None:
+def _start(control: Path, confinement: supervisor.Confinement) -> None:
     """The request is read after the fork, so that no kernel inherits a trace of another's."""
     request = json.loads((control / inside.REQUEST).read_bytes())
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -25,9 +25,9 @@ def _start(control: Path, walls: warden.Walls) -> None:
     os.dup2(os.open(control.with_suffix(".log"), os.O_WRONLY | os.O_APPEND), 2)
     writable = [str(control), request["folder"], *(visible.gpu_files() if request["gpu"] else [])]
     hidden = [*request["hidden"], str(control.parents[1])]  # where other kernels' folders are
-    warden.keep(
+    supervisor.run_confined(
         lambda: inside.serve(control, request),
-        walls,
+        confinement,
         control.parent,
         request["readable"],
         hidden,
@@ -41,11 +41,11 @@ def _reap(*_: object) -> None:
             pass
 
 
-def _serve(scratch: Path, walls: warden.Walls) -> None:
-    wardens: set[int] = set()
+def _serve(scratch: Path, confinement: supervisor.Confinement) -> None:
+    supervisors: set[int] = set()
     signal.signal(signal.SIGCHLD, _reap)
     try:
-        print(json.dumps(asdict(walls)), flush=True)
+        print(json.dumps(asdict(confinement)), flush=True)
         inside.import_the_kernel()
         for line in sys.stdin:
             control, modules = json.loads(line)
@@ -54,12 +54,12 @@ def _serve(scratch: Path, walls: warden.Walls) -> None:
             signal.signal(signal.SIGCHLD, _reap)
             gc.freeze()  # a collection would copy every page
             if control:
-                pid = warden.fork(partial(_start, Path(control), walls))
-                wardens = {pid, *filter(_is_child, wardens)}
+                pid = supervisor.fork(partial(_start, Path(control), confinement))
+                supervisors = {pid, *filter(_is_child, supervisors)}
                 print(pid, flush=True)
     finally:  # the input ends when the grader does, even if it was killed
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        for pid in filter(_is_child, wardens):
+        for pid in filter(_is_child, supervisors):
             os.kill(pid, signal.SIGTERM)
             os.waitpid(pid, 0)
         shutil.rmtree(scratch, ignore_errors=True)
@@ -75,6 +75,10 @@ def _is_child(pid: int) -> bool:
 if __name__ == "__main__":
     with suppress(BrokenPipeError):
         forced = json.loads(sys.argv[2])
-        found = warden.find_walls(Path(sys.argv[1])) if forced is None else warden.Walls(**forced)
+        found = (
+            supervisor.find_confinement(Path(sys.argv[1]))
+            if forced is None
+            else supervisor.Confinement(**forced)
+        )
         _serve(Path(sys.argv[1]), found)
     os._exit(0)

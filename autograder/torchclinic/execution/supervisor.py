@@ -19,7 +19,7 @@ _PARENT_DEATH_SIGNAL, _CHILD_SUBREAPER = 1, 36
 
 
 @dataclass(frozen=True)
-class Walls:
+class Confinement:
     """What this system offers."""
 
     root: bool = False  # mount and process namespaces
@@ -39,23 +39,25 @@ def fork(child: Callable[[], object]) -> int:
     os._exit(0)
 
 
-def find_walls(scratch: Path) -> Walls:
+def find_confinement(scratch: Path) -> Confinement:
     """Containers and security modules forbid different steps, so each set is really tried."""
 
-    def works(walls: Walls) -> bool:
+    def works(confinement: Confinement) -> bool:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            pid = fork(lambda: keep(lambda: None, walls, Path(folder), [], [], [folder]))
+            pid = fork(
+                lambda: run_confined(lambda: None, confinement, Path(folder), [], [], [folder])
+            )
             return os.waitpid(pid, 0)[1] == 0
 
     has_landlock = landlock.version() > 0
     choices = [(True, True), (False, True), (False, False)]
-    candidates = (Walls(root, network, has_landlock) for root, network in choices)
-    return next(filter(works, candidates), Walls())
+    candidates = (Confinement(root, network, has_landlock) for root, network in choices)
+    return next(filter(works, candidates), Confinement())
 
 
-def keep(
+def run_confined(
     run: Callable[[], object],
-    walls: Walls,
+    confinement: Confinement,
     scratch: Path,
     readable: list[str],
     hidden: list[str],
@@ -70,8 +72,8 @@ def keep(
     writable = [*writable, *visible.DEVICES]
     with suppress(OSError):  # if memory runs out, it goes before the grader does
         Path("/proc/self/oom_score_adj").write_bytes(b"1000")
-    if walls.network:
-        namespaces.unshare(everything=walls.root)
+    if confinement.network:
+        namespaces.unshare(everything=confinement.root)
     prctl(_CHILD_SUBREAPER, 1)
     prctl(_PARENT_DEATH_SIGNAL, signal.SIGTERM)
     if os.getppid() != parent:
@@ -79,13 +81,13 @@ def keep(
 
     def restrict(hidden: list[str], writable: list[str]) -> None:
         namespaces.drop_privileges()
-        if walls.landlock:
+        if confinement.landlock:
             landlock.restrict(readable, hidden, writable)
 
     def kernel() -> None:
-        if not walls.root:
+        if not confinement.root:
             restrict(hidden, writable)
-        _limit(counts_own_processes=walls.network)
+        _limit(counts_own_processes=confinement.network)
         signal.pthread_sigmask(signal.SIG_SETMASK, set())
         os.setsid()
         run()
@@ -96,7 +98,7 @@ def keep(
         restrict([], namespaces.change_root(root, readable, hidden, writable))
         _supervise(fork(kernel))  # when this process ends, Linux ends all in its namespace
 
-    if walls.root:
+    if confinement.root:
         first = fork(first_process)
         _supervise(first, lambda: os.kill(first, signal.SIGTERM))
     _supervise(fork(kernel), _kill_descendants)
