@@ -1,6 +1,6 @@
 from tests.browser import lab, needs_browser, run_all, scroll_to
 from tests.notebooks import FIRST
-from torchclinic.checking.record import Record
+from torchclinic.checking.progress import ProgressFolder
 
 
 @needs_browser
@@ -24,4 +24,4 @@ def test_a_learner_solves_a_case_in_jupyterlab(tmp_path):
             page.wait_for_timeout(500)
         passed = scroll_to(page, page.locator(".torchclinic", has_text="Solved: A line from"))
         assert "Next: “A new release" in passed.text_content()
-    assert Record(tmp_path / "workspace").get(FIRST).solved
+    assert ProgressFolder(tmp_path / "workspace").get(FIRST).solved

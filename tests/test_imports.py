@@ -1,9 +1,11 @@
-"""The direction of imports, and the libraries that a notebook needs, read from the source."""
+"""Rules for imports, private torch names and class names, read from the source."""
 
 import ast
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
@@ -33,6 +35,7 @@ ON_COLAB = {
     *"torch torchvision numpy matplotlib psutil cloudpickle filelock safetensors IPython".split(),
     "cycler",  # matplotlib requires it
 }
+TORCH = ("torch", "torchvision")
 ONLY_IN_FUNCTIONS = {
     *"onnx onnxruntime onnxscript".split(),
     "jupyter_core",  # every kernel has it, but `doctor` also runs where there is no Jupyter
@@ -93,14 +96,14 @@ def imports_in(file, text):
 
 
 @cache
+def package_sources():
+    files = {path.relative_to(PACKAGE).as_posix(): path for path in sorted(PACKAGE.rglob("*.py"))}
+    return {f: p.read_text(encoding="utf-8") for f, p in files.items() if "_course/" not in f}
+
+
+@cache
 def package_imports():
-    files = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
-    return [
-        found
-        for file, path in sorted(files.items())
-        if not file.startswith("_course/")
-        for found in imports_in(file, path.read_text(encoding="utf-8"))
-    ]
+    return [found for file, text in package_sources().items() for found in imports_in(file, text)]
 
 
 def runs_upwards(found):
@@ -115,7 +118,7 @@ def crosses_chapters(found):
 
 def brings_torch_into_triage(found):
     """The modules at the package's top count too, since `triage` imports them."""
-    if found.library not in ("torch", "torchvision") or found.part in BELOW.keys() - {"triage"}:
+    if found.library not in TORCH or found.part in BELOW.keys() - {"triage"}:
         return False
     return not (found.is_lazy and found.file == "triage/asking_torch.py")  # runs as a child
 
@@ -159,3 +162,105 @@ def test_no_import_breaks_the_rule(rule):
 def test_each_rule_sees_its_breach(file, text, rule):
     [found] = imports_in(file, text)
     assert [each for each in RULES if each(found)] == [rule]
+
+
+def file_behind(name, files):
+    """`torchclinic.probes.sim.session` is found in `probes/sim/__init__.py`."""
+    library, *parts = name.split(".")
+    for length in range(len(parts), -1, -1) if library == "torchclinic" else ():
+        for file in ("/".join(parts[:length]) + ".py", "/".join([*parts[:length], "__init__.py"])):
+            if file in files:
+                return file
+    return None
+
+
+def a_cycle_in(sources):
+    """Imports in functions and under `TYPE_CHECKING` count too."""
+    graph = {
+        file: {file_behind(found.name, sources) for found in imports_in(file, text)} - {file}
+        for file, text in sources.items()
+    }
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1][::-1]
+    return []
+
+
+def test_no_files_import_each_other():
+    assert a_cycle_in(package_sources()) == []
+
+
+def test_a_long_and_hidden_cycle_is_seen():
+    sources = {
+        "a.py": "if TYPE_CHECKING:\n from torchclinic.b import B",
+        "b/__init__.py": "def f():\n from . import c",
+        "b/c.py": "import torchclinic.a",
+    }
+    assert set(a_cycle_in(sources)) == set(sources)
+    assert a_cycle_in(sources | {"b/c.py": "import torch"}) == []
+
+
+def is_private(name):
+    return name.startswith("_") and name != "_" and not name.endswith("__")
+
+
+def private_names_in(file, text):
+    """Those of torch's modules, and those of any object that the file itself does not define."""
+    nodes = list(ast.walk(ast.parse(text)))
+    own = {"_asdict", "_fields", "_replace"}  # a named tuple's are public
+    used = set()
+    for node in nodes:
+        match node:
+            case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                own.add(name)
+            case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name, ctx=ast.Store()):
+                own.add(name)
+            case ast.Attribute(value=owner, attr=name):
+                used.add((ast.unparse(owner), name))
+            case ast.Call(
+                func=ast.Name(id="getattr" | "hasattr" | "setattr"),
+                args=[owner, ast.Constant(value=str(name)), *_],
+            ):
+                used.add((ast.unparse(owner), name))
+    names = [f"{owner}.{name}" for owner, name in used if is_private(name) and name not in own]
+    if file.split("/")[0] not in ("cases", "checking", "lessons", "mistakes"):
+        names = [name for name in names if name.startswith("torch.")]  # others hold no tensors
+    imported = [found.name for found in imports_in(file, text) if found.library in TORCH]
+    return sorted(names + [name for name in imported if any(map(is_private, name.split(".")))])
+
+
+def test_private_torch_names_live_in_probes():
+    found = {
+        file: names
+        for file, text in package_sources().items()
+        if not file.startswith("probes/") and (names := private_names_in(file, text))
+    }
+    # `doctor` asks builds of torch that the course cannot run on, so it cannot use `probes`.
+    assert found == {"triage/asking_torch.py": ["torch._C", "torch._C._cuda_getArchFlags"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("from torch._dynamo import config", ["torch._dynamo.config"]),
+        ("from torch import _C", ["torch._C"]),
+        ("torch.autograd._profiler_enabled()", ["torch.autograd._profiler_enabled"]),
+        ("len(layer._forward_hooks)", ["layer._forward_hooks"]),
+        ("getattr(model, '_orig_mod')", ["model._orig_mod"]),
+        ("self._modules.clear()", ["self._modules"]),
+        ("self._seen = [torch.__version__]; self._seen.pop()", []),
+    ],
+)
+def test_a_private_name_is_seen(text, names):
+    assert private_names_in("cases/a/b.py", text) == names
+
+
+def test_a_class_name_has_one_meaning():
+    homes = defaultdict(list)
+    for file, text in package_sources().items():
+        if file.split("/")[0] in ("cases", "checking", "lessons", "mistakes", "probes"):
+            for node in ast.parse(text).body:
+                if isinstance(node, ast.ClassDef):
+                    homes[node.name].append(file)
+    assert homes and {name: files for name, files in homes.items() if len(files) > 1} == {}

@@ -20,7 +20,7 @@ from tests.notebooks import (
 )
 from torchclinic.authoring import workspace
 from torchclinic.authoring.merge import Draft
-from torchclinic.checking.record import Record
+from torchclinic.checking.progress import ProgressFolder
 from torchclinic.errors import ClinicError
 from torchclinic.notebookio.cells import digest
 from torchclinic.notebookio.matching import case_cells
@@ -154,12 +154,15 @@ def test_resetting_a_case_restores_it_alone(folder):
     add_after(mine, FIRST, "my_note = 1")
     save(mine, folder / "00_start.ipynb")
     for case_id in (FIRST, SECOND):
-        Record(folder).update(case_id, solved=True)
+        ProgressFolder(folder).update(case_id, solved=True)
     workspace.reset(folder, FIRST)
     workspace.reset(folder, FIRST)
     assert cell(read(folder), FIRST).source == cell(blank(), FIRST).source
     assert {"is_recent = 1", "my_note = 1"} <= set(sources(read(folder)))
-    assert [Record(folder).get(case_id).solved for case_id in (FIRST, SECOND)] == [False, True]
+    assert [ProgressFolder(folder).get(case_id).solved for case_id in (FIRST, SECOND)] == [
+        False,
+        True,
+    ]
     backups = [nbformat.read(p, 4) for p in (folder / "backups").iterdir()]
     assert sorted(MINE in sources(backup) for backup in backups) == [False, True]
 

@@ -11,7 +11,7 @@ from torchclinic import check, hint, progress
 from torchclinic.authoring import workspace
 from torchclinic.checking import compare, views
 from torchclinic.checking.judge import judge
-from torchclinic.checking.record import Record
+from torchclinic.checking.progress import ProgressFolder
 from torchclinic.errors import ClinicError
 
 
@@ -40,7 +40,7 @@ def test_a_failure_raises_the_diagnosis_with_the_learners_line(tmp_path):
     text = str(failure.value)
     assert "in broken:\n" in text and "return torch.nn.functional.linear(" in text
     assert "checking <b>" in text and "judge.py" not in text
-    assert not Record(tmp_path).get(FIRST).solved
+    assert not ProgressFolder(tmp_path).get(FIRST).solved
 
 
 def test_a_learners_text_stays_text_in_html():
@@ -105,12 +105,15 @@ def test_hints_come_one_at_a_time(capsys):
 
 
 def test_damaged_progress_is_set_aside_and_an_unwritable_one_is_no_failure(tmp_path, capsys):
-    path = Record(tmp_path).path(FIRST)
+    path = ProgressFolder(tmp_path).path(FIRST)
     path.parent.mkdir(parents=True)
     path.write_bytes(b"{")
     progress()
     check(FIRST, right)
-    assert Record(tmp_path).get(FIRST).solved and path.with_suffix(".damaged").read_bytes() == b"{"
+    assert (
+        ProgressFolder(tmp_path).get(FIRST).solved
+        and path.with_suffix(".damaged").read_bytes() == b"{"
+    )
     path.unlink()
     path.mkdir()
     check(FIRST, right)

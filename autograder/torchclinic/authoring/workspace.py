@@ -17,7 +17,7 @@ from filelock import FileLock
 from torchclinic import course
 from torchclinic.authoring.merge import Draft
 from torchclinic.authoring.resetting import reset_case
-from torchclinic.checking.record import STATE_FOLDER, Record
+from torchclinic.checking.progress import STATE_FOLDER, ProgressFolder
 from torchclinic.errors import ClinicError, suggestion
 from torchclinic.files import write_atomically, write_json
 from torchclinic.notebookio.matching import chapter_of, is_whole_copy
@@ -83,7 +83,7 @@ def reset(folder: Path, target: str) -> str:
             reload = " If the notebook is open, use File > Reload Notebook from Disk."
             said.append(f"Reset {target} in {path.name}.{remark}{kept}{reload}")
         for case_id in case_ids:
-            Record(folder).path(case_id).unlink(missing_ok=True)
+            ProgressFolder(folder).path(case_id).unlink(missing_ok=True)
     return "\n".join(said)
 
 

@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torchclinic.checking.case import Case, Mistake, on_error
+    from torchclinic.checking.case import Case
     from torchclinic.checking.evidence import Grids, Picture, Table, compare
+    from torchclinic.checking.mistake import Mistake, on_error
     from torchclinic.checking.trial import Trial
 
 __all__ = ["Case", "Grids", "Mistake", "Picture", "Table", "Trial", "compare", "on_error"]
@@ -17,7 +18,7 @@ __all__ = ["Case", "Grids", "Mistake", "Picture", "Table", "Trial", "compare", "
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for home in ("case", "evidence", "trial"):
+        for home in ("case", "mistake", "evidence", "trial"):
             if found := getattr(import_module(f"{__name__}.{home}"), name, None):
                 return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from torchclinic.checking.case import Mistake, on_error
 from torchclinic.checking.evidence import Grids, Table
+from torchclinic.checking.mistake import Mistake, on_error
 from torchclinic.probes.calls import Call, CallLog
 from torchclinic.probes.places import Place
 

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 
 from torch import nn
 
-from torchclinic.checking.case import Mistake
 from torchclinic.checking.evidence import Table
+from torchclinic.checking.mistake import Mistake
+from torchclinic.probes.hooks import forward_hooks, forward_pre_hooks
 
 
 def _hooks(model: nn.Module) -> set[int]:
-    return {key for m in model.modules() for key in (*m._forward_hooks, *m._forward_pre_hooks)}
+    return forward_hooks(model) | forward_pre_hooks(model)
 
 
 @contextmanager

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from torchclinic.checking.case import Case, Mistake, on_error
+from torchclinic.checking.case import Case
 from torchclinic.checking.catalog import load_case
+from torchclinic.checking.mistake import Mistake, on_error
 from torchclinic.checking.trial import Trial
 from torchclinic.errors import ClinicError
 from torchclinic.probes import sim

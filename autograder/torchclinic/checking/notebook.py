@@ -7,7 +7,7 @@ from torchclinic.cards import in_ipython, show
 from torchclinic.checking import views
 from torchclinic.checking.catalog import load_case
 from torchclinic.checking.judge import judge
-from torchclinic.checking.record import Record
+from torchclinic.checking.progress import ProgressFolder
 from torchclinic.errors import ClinicError
 
 
@@ -43,7 +43,7 @@ def hint(id: str, level: int | None = None) -> None:
     """Show one more hint for the case `id` than last time, or its first `level` hints."""
     case = load_case(id)
     if level is None:
-        level = min(Record.nearby().get(id).hints + 1, len(case.hints))
+        level = min(ProgressFolder.nearby().get(id).hints + 1, len(case.hints))
         _remember(id, hints=level)
     elif not isinstance(level, int) or not 1 <= level <= len(case.hints):
         raise ClinicError(f"This case has hints 1 to {len(case.hints)}, and no hint {level!r}.")
@@ -56,13 +56,13 @@ def progress() -> None:
 
 
 def _solved() -> set[str]:
-    record = Record.nearby()
+    record = ProgressFolder.nearby()
     listed = (case.id for chapter in packs.chapters() for case in chapter.cases)
     return {case_id for case_id in listed if record.get(case_id).solved}
 
 
 def _remember(case_id: str, **changes: Any) -> None:
     try:
-        Record.nearby().update(case_id, **changes)
+        ProgressFolder.nearby().update(case_id, **changes)
     except OSError as error:  # a full or read-only disk must not fail a right answer
         print(f"Your progress could not be saved: {error}")

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from torchclinic.checking.case import Mistake
 from torchclinic.checking.evidence import Picture
+from torchclinic.checking.mistake import Mistake
 from torchclinic.probes.ranks import Hang, Rank, RankError, launch
 
 

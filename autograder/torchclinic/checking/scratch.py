@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from torchclinic.checking.case import Mistake
+from torchclinic.checking.mistake import Mistake
 
 
 @contextmanager

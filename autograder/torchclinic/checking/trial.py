@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from torchclinic.checking.case import Mistake
 from torchclinic.checking.evidence import Table, compare
+from torchclinic.checking.mistake import Mistake
 
 
 class Trial:

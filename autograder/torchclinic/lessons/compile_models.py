@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch._inductor.config
 from torch import nn
 from torch.fx import GraphModule
+
+from torchclinic.probes.inductor import uses_eager_random_numbers
 
 
 class Block(nn.Module):
@@ -57,7 +58,7 @@ def other_kernels(graph: GraphModule, error: float = 0.0) -> Callable[..., Any]:
         return output * (1 + 2**-22) + fault.view(output.shape)
 
     def run(*inputs: Any) -> Any:
-        if not torch._inductor.config.fallback_random:
+        if not uses_eager_random_numbers():
             torch.rand(7)
         return tuple(map(disturb, graph.forward(*inputs)))
 

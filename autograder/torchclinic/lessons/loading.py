@@ -9,7 +9,7 @@ from torch.utils.data import Dataset
 
 from torchclinic.lessons import style
 
-Span = tuple[float, float]
+Interval = tuple[float, float]
 
 
 class Pictures(Dataset[tuple[torch.Tensor, torch.Tensor]]):
@@ -58,7 +58,7 @@ def draw_boxes(scenes: Mapping[str, tuple[torch.Tensor, torch.Tensor]]) -> None:
             ax.spines[:].set(visible=True, color=style.GREY)
 
 
-def draw_timelines(runs: Mapping[str, Sequence[tuple[str, Span, Span]]]) -> None:
+def draw_timelines(runs: Mapping[str, Sequence[tuple[str, Interval, Interval]]]) -> None:
     """For each batch of each run: who loaded it, when, and when it was trained on."""
     with style.figure(len(runs), 1, size=(8.5, 3.6), sharex=True, height_ratios=[1, 2.6]) as axes:
         for ax, (name, batches) in zip(axes, runs.items(), strict=True):
@@ -76,7 +76,7 @@ def draw_timelines(runs: Mapping[str, Sequence[tuple[str, Span, Span]]]) -> None
         axes[-1].set_xlabel("seconds (each bar shows its batch's number)")
 
 
-def _bar(ax: Any, row: int, span: Span, zero: float, number: int, colour: str) -> None:
+def _bar(ax: Any, row: int, span: Interval, zero: float, number: int, colour: str) -> None:
     start, end = span[0] - zero, span[1] - zero
     ax.barh(row, end - start, left=start, height=0.7, color=colour, edgecolor=style.GREY)
     ax.text((start + end) / 2, row, number, ha="center", va="center", size=9)

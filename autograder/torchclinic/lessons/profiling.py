@@ -47,7 +47,7 @@ def draw_calls(seconds: Sequence[float]) -> None:
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _label(span: sim.Span, show_memory: bool) -> str:
+def _label(span: sim.TimeSpan, show_memory: bool) -> str:
     if span.on_host:
         return {"work": "host works", "launch": "host launches", "wait": "host waits"}[span.kind]
     if span.kind != "kernel":
@@ -121,7 +121,7 @@ def draw_profile(events: Sequence[Any]) -> None:
         ax.set(title="Who calls whom", xlim=(0, whole / 1000), ylim=(levels - 0.4, -0.6))
 
 
-def draw_roofline(kernels: Mapping[str, sim.Span]) -> None:
+def draw_roofline(kernels: Mapping[str, sim.TimeSpan]) -> None:
     """Each kernel's speed against its arithmetic intensity, under the device's two limits."""
     intensities = np.geomspace(0.05, 500, 400)
     roof = np.minimum(FLOPS_PER_SECOND, intensities * MEMORY_BYTES_PER_SECOND)

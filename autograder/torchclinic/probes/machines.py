@@ -32,7 +32,7 @@ def _redirected(function: Any, to: Callable[..., Any]) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Machine:
+class PretendComputer:
     name: str
     built_for: str | None
     works: bool
@@ -93,10 +93,10 @@ class Machine:
 
 
 MACHINES = (
-    Machine("a workstation with an NVIDIA GPU", "cuda", True),
-    Machine("a MacBook", "mps", True),
-    Machine("a laptop with an Intel GPU", "xpu", True),
-    Machine("a laptop with a CPU build", None, False),
-    Machine("a laptop with a CUDA build and no GPU", "cuda", False),
-    Machine("a Mac whose macOS is too old for mps", "mps", False),
+    PretendComputer("a workstation with an NVIDIA GPU", "cuda", True),
+    PretendComputer("a MacBook", "mps", True),
+    PretendComputer("a laptop with an Intel GPU", "xpu", True),
+    PretendComputer("a laptop with a CPU build", None, False),
+    PretendComputer("a laptop with a CUDA build and no GPU", "cuda", False),
+    PretendComputer("a Mac whose macOS is too old for mps", "mps", False),
 )

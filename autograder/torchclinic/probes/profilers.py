@@ -8,12 +8,16 @@ import torch
 from torch.profiler import profile
 
 
+def is_profiling() -> bool:
+    return torch.autograd._profiler_enabled()
+
+
 @contextmanager
 def profilers_stopped_afterwards() -> Iterator[None]:
     """Left alone, such a profiler would record the rest of the notebook."""
     running: list[profile] = []
     real_start, real_stop = profile.start, profile.stop
-    was_recording = torch.autograd._profiler_enabled()
+    was_recording = is_profiling()
 
     def start(profiler: profile) -> None:
         real_start(profiler)
@@ -31,6 +35,6 @@ def profilers_stopped_afterwards() -> Iterator[None]:
             profiler.on_trace_ready = None  # stopping must not add to the answer's result
             with suppress(RuntimeError):  # a later profiler may have ended its recording
                 profiler.stop()
-        if torch.autograd._profiler_enabled() and not was_recording:  # the older, autograd API
+        if is_profiling() and not was_recording:  # the older, autograd API
             torch.autograd._disable_profiler()
             torch.autograd.profiler._run_on_profiler_stop()

@@ -42,10 +42,10 @@ class _NotebookContext(BaseContext):
         self._context: Any = multiprocessing.get_context(method)
 
     def Process(self, *, target: Callable[..., Any], args: tuple[Any, ...] = ()) -> Any:
-        return self._context.Process(target=_Job(partial(target, *args)))
+        return self._context.Process(target=_WorkerJob(partial(target, *args)))
 
 
-class _Job:
+class _WorkerJob:
     """All that a worker needs, pickled in one piece so that its functions share their globals."""
 
     def __init__(self, run: Callable[[], Any]) -> None:

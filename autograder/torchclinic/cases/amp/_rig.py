@@ -16,7 +16,7 @@ FIRST_SCALE, GROWTH_INTERVAL = 256.0, 3
 
 
 @dataclass
-class Pass:
+class BatchPass:
     """One call of the model, and the backward pass through it."""
 
     batch: int
@@ -73,7 +73,7 @@ class Rig:
             x, y = self._data[overflows[-1]]
             self._data[overflows[-1]] = x.abs(), y.abs()
         self.batches = [(x.clone(), y.clone()) for x, y in self._data]
-        self.passes: list[Pass] = []
+        self.passes: list[BatchPass] = []
         self.updates: list[Update] = []
         # Through lambdas, so that a deep copy of the model still reports to this rig.
         self.model.register_forward_hook(lambda *arguments: self._on_forward(*arguments))
@@ -86,7 +86,7 @@ class Rig:
         parameters = self.model.parameters()
         return flat([torch.zeros_like(p) if p.grad is None else p.grad for p in parameters])
 
-    def pass_of(self, batch: int) -> Pass | None:
+    def pass_of(self, batch: int) -> BatchPass | None:
         """The batch's last pass that went backward as well as forward."""
         return next(
             (p for p in self.passes[::-1] if p.batch == batch and p.scale is not None), None
@@ -114,7 +114,7 @@ class Rig:
         place = current_place()
         # `functional_call` puts copies in the parameters' place, which leaves the weights intact.
         stored = model.weight.dtype if isinstance(model.weight, nn.Parameter) else torch.float32
-        record = Pass(batch, output.dtype, stored, seen, exact, gradient, place)
+        record = BatchPass(batch, output.dtype, stored, seen, exact, gradient, place)
         self.passes.append(record)
 
         def on_backward(arriving: torch.Tensor) -> None:

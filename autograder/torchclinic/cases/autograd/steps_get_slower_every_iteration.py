@@ -13,7 +13,7 @@ from torchclinic.probes.tensors import gradients, leaf
 LR = 0.1
 
 
-class WatchedModel:
+class BackwardTracingModel:
     """A model that notes what it is given, and which steps each backward pass goes through."""
 
     def __init__(self, gain: torch.Tensor) -> None:
@@ -64,7 +64,7 @@ def check(follow: Callable[..., Any], trial: Trial) -> None:
     for steps, width in [(5, 3), (3, 2)]:
         gain, first = trial.uniform(0.5, 1, width), trial.uniform(0.5, 1, width)
         stream = [(trial.uniform(0.5, 1, width), trial.uniform(3, 4, width)) for _ in range(steps)]
-        model = WatchedModel(gain)
+        model = BackwardTracingModel(gain)
         optimizer = torch.optim.SGD([model.gain], lr=LR)
         copies = [(x.clone(), target.clone()) for x, target in stream]
         with on_error(FREED, old_graph), on_error(NO_GRAPH, cut_too_soon), CallLog() as log:

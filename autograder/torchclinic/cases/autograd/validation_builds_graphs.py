@@ -12,7 +12,7 @@ from torchclinic.probes.places import Place, current_place
 from torchclinic.probes.tensors import leaf
 
 
-class WatchedModel:
+class GraphCountingModel:
     """A model that counts, after each call, how many of its graphs are alive."""
 
     def __init__(self, weights: torch.Tensor) -> None:
@@ -40,7 +40,7 @@ def check(predict_all: Callable[..., Any], trial: Trial) -> None:
     )
     for sizes, grad_mode in [((4, 4, 4, 1), True), ((5, 2), False)]:
         weights, batches = trial.randn(3, 2), [trial.randn(size, 3) for size in sizes]
-        model = WatchedModel(weights)
+        model = GraphCountingModel(weights)
         with torch.set_grad_enabled(grad_mode), on_error("stack expects each tensor", stacked):
             yours = predict_all(model, [batch.clone() for batch in batches])
             expect_grad_mode(grad_mode)

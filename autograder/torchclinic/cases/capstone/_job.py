@@ -11,7 +11,7 @@ from torch import ops
 from torch.optim import optimizer as optimizers
 from torch.utils.data import TensorDataset
 
-from torchclinic.cases.capstone._record import Pass
+from torchclinic.cases.capstone._record import ForwardPass
 from torchclinic.checking.calling import Answer
 from torchclinic.lessons.models import PhraseClassifier
 from torchclinic.lessons.runs import seed_all
@@ -35,8 +35,8 @@ class Watched(PhraseClassifier):
 
 
 @dataclass
-class Run:
-    passes: list[Pass] = field(default_factory=list)
+class JobRun:
+    passes: list[ForwardPass] = field(default_factory=list)
     compiled: int = 0  # passes that ran, from the embedding to the scores, as one graph
     norms: list[float] = field(default_factory=list)  # of the gradients that the optimizer got
     random: set[int] = field(default_factory=set)  # hashes of the generator after each pass
@@ -49,12 +49,12 @@ class Witness:
     """Records through an operator, which can sit inside a compiled graph where a hook cannot."""
 
     def __init__(self) -> None:
-        self.run, self.model, self.in_graph = Run(), Watched(), False
+        self.run, self.model, self.in_graph = JobRun(), Watched(), False
         self.overflow_at: int | None = OVERFLOW
 
         @torch.library.custom_op("torchclinic::witness", mutates_args=())
         def witness(tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            seen = Pass(tokens.clone(), scores.detach().clone())
+            seen = ForwardPass(tokens.clone(), scores.detach().clone())
             seen.in_training_mode = self.model.training
             self.run.passes.append(seen)
             self.run.random.add(hash(tuple(torch.get_rng_state().tolist())))
@@ -90,10 +90,10 @@ class Witness:
 
     def start(
         self, job: Answer, dataset: TensorDataset, folder: Path, steps: int, seed: int
-    ) -> Run:
+    ) -> JobRun:
         """Run the job as a new process would: with a new model and new random states."""
         seed_all(seed + dist.get_rank())
-        self.run, self.model = Run(), Watched()
+        self.run, self.model = JobRun(), Watched()
         self.run.first = {k: v.clone() for k, v in self.model.state_dict().items()}
         job(self.model, dataset, folder, steps)
         self.run.weights = {k: v.clone() for k, v in self.model.state_dict().items()}
@@ -101,7 +101,7 @@ class Witness:
         return self.run
 
 
-def three_runs(job: Answer, dataset: TensorDataset, folder: Path, seed: int) -> list[Run]:
+def three_runs(job: Answer, dataset: TensorDataset, folder: Path, seed: int) -> list[JobRun]:
     """The unbroken run, the run that stops early, and its continuation."""
     from torchclinic.probes.graphs import watch  # slow to import, and only ranks need it
 

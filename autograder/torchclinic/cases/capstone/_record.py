@@ -14,7 +14,7 @@ from torchclinic.cases.capstone._audit import Audit, cannot_audit
 
 
 @dataclass
-class Pass:
+class ForwardPass:
     """One forward pass. Its tensors stay on their device, so recording never waits for it."""
 
     inputs: torch.Tensor
@@ -33,17 +33,17 @@ class Pass:
 
 
 @dataclass
-class Record:
-    passes: list[Pass] = field(default_factory=list)
+class TrainingLog:
+    passes: list[ForwardPass] = field(default_factory=list)
     rates: list[float] = field(default_factory=list)  # the learning rate of each update
     optimizer: torch.optim.Optimizer | None = None  # the one that made the last update
 
     @property
-    def training(self) -> list[Pass]:
+    def training(self) -> list[ForwardPass]:
         return [each for each in self.passes if each.gradient is not None]
 
     @property
-    def evaluation(self) -> list[Pass]:
+    def evaluation(self) -> list[ForwardPass]:
         return [each for each in self.passes if each.gradient is None]
 
     def expect_steps(self, steps: int, samples: int) -> None:
@@ -64,12 +64,12 @@ class Record:
 @contextmanager
 def recording(
     model: nn.Module, after_update: Callable[[int], None] = lambda updates: None
-) -> Iterator[Record]:
-    record = Record()
+) -> Iterator[TrainingLog]:
+    record = TrainingLog()
 
     def forward(module: nn.Module, args: Any, kwargs: Any, scores: torch.Tensor) -> None:
         inputs = [*args, *kwargs.values()][0]
-        seen = Pass(inputs.detach().clone(), scores.detach().clone(), len(record.rates))
+        seen = ForwardPass(inputs.detach().clone(), scores.detach().clone(), len(record.rates))
         seen.in_training_mode, seen.has_graph = module.training, scores.requires_grad
         record.passes.append(seen)
         if scores.requires_grad:
@@ -91,7 +91,10 @@ def recording(
 
 
 def audit_steps(
-    audit: Audit, passes: Sequence[Pass], labels: Sequence[torch.Tensor], scaled: bool = False
+    audit: Audit,
+    passes: Sequence[ForwardPass],
+    labels: Sequence[torch.Tensor],
+    scaled: bool = False,
 ) -> None:
     """Judge the loss, its labels and the clearing of gradients, each apart from the others.
 
@@ -133,7 +136,7 @@ def audit_steps(
         )
 
 
-def audit_optimizer(audit: Audit, record: Record, kind: type[torch.optim.Optimizer]) -> None:
+def audit_optimizer(audit: Audit, record: TrainingLog, kind: type[torch.optim.Optimizer]) -> None:
     if not isinstance(optimizer := record.optimizer, kind):
         audit.note("wrong-optimizer", f"The updates are not those of {kind.__name__}.")
         return

@@ -6,9 +6,9 @@ import torch
 from torch.utils.data import TensorDataset
 
 from torchclinic.cases.capstone._audit import Audit, cannot_audit
-from torchclinic.cases.capstone._job import BATCH, STEPS, STOP, Run, is_scaled, three_runs
+from torchclinic.cases.capstone._job import BATCH, STEPS, STOP, JobRun, is_scaled, three_runs
 from torchclinic.cases.capstone._phrases import identify, pick_phrases
-from torchclinic.cases.capstone._record import Pass, audit_epochs, audit_steps
+from torchclinic.cases.capstone._record import ForwardPass, audit_epochs, audit_steps
 from torchclinic.checking import Case, Trial
 from torchclinic.checking.calling import Answer
 from torchclinic.checking.ranks import on_ranks
@@ -47,7 +47,7 @@ def same(one: dict[str, torch.Tensor], other: dict[str, torch.Tensor]) -> bool:
     return one.keys() == other.keys() and all(torch.equal(one[k], other[k]) for k in one)
 
 
-def audit_data(audit: Audit, runs: list[Run], texts: list[str], labels: torch.Tensor) -> None:
+def audit_data(audit: Audit, runs: list[JobRun], texts: list[str], labels: torch.Tensor) -> None:
     passes = [run.passes[step] for step in range(STEPS) for run in runs]
     batches = [identify(each.inputs, texts) for each in passes]
     audit_steps(audit, passes, [labels[batch] for batch in batches], scaled=True)
@@ -60,7 +60,7 @@ def audit_data(audit: Audit, runs: list[Run], texts: list[str], labels: torch.Te
         )
 
 
-def audit_arithmetic(audit: Audit, runs: list[Run]) -> None:
+def audit_arithmetic(audit: Audit, runs: list[JobRun]) -> None:
     run = runs[0]
     if dtypes := {each.scores.dtype for each in run.passes} - {torch.float16}:
         audit.note("not-float16", f"The model computes in `{dtypes.pop()}`.")
@@ -84,14 +84,14 @@ def audit_arithmetic(audit: Audit, runs: list[Run]) -> None:
         audit.note("ranks-differ", "The two ranks end with different weights.")
 
 
-def agree(one: Pass, other: Pass) -> bool:
+def agree(one: ForwardPass, other: ForwardPass) -> bool:
     """Their gradients too, since a lost scale shows there long before it changes a weight."""
     if one.gradient is None or other.gradient is None:
         return False
     return torch.equal(one.scores, other.scores) and torch.equal(one.gradient, other.gradient)
 
 
-def audit_resume(audit: Audit, ranks: list[list[Run]]) -> None:
+def audit_resume(audit: Audit, ranks: list[list[JobRun]]) -> None:
     # Old gradients are in no checkpoint, so they alone would part the runs after one update.
     is_stale = "stale-gradients" in audit.symptoms
     last = STOP + 1 if is_stale else STEPS
@@ -115,7 +115,7 @@ def audit_resume(audit: Audit, ranks: list[list[Run]]) -> None:
     audit.note("resume-differs", f"A run that is resumed after step {STOP} of {STEPS} {what}.")
 
 
-def audit_file(audit: Audit, path: Path, run: Run) -> None:
+def audit_file(audit: Audit, path: Path, run: JobRun) -> None:
     import safetensors.torch
 
     try:

@@ -8,7 +8,7 @@ from torch import nn
 
 from torchclinic.cases.capstone._audit import Audit, cannot_audit
 from torchclinic.cases.capstone._record import (
-    Pass,
+    ForwardPass,
     audit_epochs,
     audit_optimizer,
     audit_steps,
@@ -77,11 +77,11 @@ def check(fit_clothes: Answer, trial: Trial) -> None:
     audit.conclude()
 
 
-def grey_levels(each: Pass) -> torch.Tensor:
+def grey_levels(each: ForwardPass) -> torch.Tensor:
     return each.inputs.flatten(1).double() * 255
 
 
-def identify(each: Pass, pictures: torch.Tensor) -> torch.Tensor:
+def identify(each: ForwardPass, pictures: torch.Tensor) -> torch.Tensor:
     """Which pictures a pass got, going by the pixels that are too dark to reach white."""
     levels, originals = grey_levels(each), pictures.flatten(1).double()
     levels, dark = levels - levels[:, :1], (originals <= 255 - BRIGHTEST).double()
@@ -95,7 +95,7 @@ def identify(each: Pass, pictures: torch.Tensor) -> torch.Tensor:
     return places
 
 
-def audit_pixels(audit: Audit, passes: list[Pass], originals: torch.Tensor) -> None:
+def audit_pixels(audit: Audit, passes: list[ForwardPass], originals: torch.Tensor) -> None:
     levels = torch.cat([grey_levels(each) for each in passes])
     expected = (originals.flatten(1) + levels[:, :1]).clamp(max=255)
     if (damaged := ((levels - expected).abs() > 1.01).any(1)).any():
@@ -115,7 +115,7 @@ def audit_pixels(audit: Audit, passes: list[Pass], originals: torch.Tensor) -> N
 
 def audit_validation(
     audit: Audit,
-    passes: list[Pass],
+    passes: list[ForwardPass],
     pictures: torch.Tensor,
     labels: torch.Tensor,
     unseen: set[int],

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from torch._dynamo.exc import TorchDynamoException
-
 from torchclinic.checking import Mistake, Table
 from torchclinic.probes import graphs
-from torchclinic.probes.graphs import Capture, Event
+from torchclinic.probes.graphs import BreakOrRecompile, Capture
 from torchclinic.probes.places import Place
 
 
-def listing(kind: str, events: list[Event]) -> list[str]:
+def listing(kind: str, events: list[BreakOrRecompile]) -> list[str]:
     """One line for each line of the learner's, with Dynamo's first reason for it."""
-    by_place: dict[Place | None, list[Event]] = {}
+    by_place: dict[Place | None, list[BreakOrRecompile]] = {}
     for event in events:
         by_place.setdefault(event.place, []).append(event)
     lines = []
@@ -24,7 +22,7 @@ def listing(kind: str, events: list[Event]) -> list[str]:
     return lines
 
 
-def first_place(events: list[Event]) -> Place | None:
+def first_place(events: list[BreakOrRecompile]) -> Place | None:
     return next((event.place for event in events if event.place), None)
 
 
@@ -34,7 +32,7 @@ def watch() -> Iterator[Capture]:
     try:
         with graphs.watch() as seen:
             yield seen
-    except TorchDynamoException as error:
+    except graphs.TracingError as error:
         summary = [line.strip() for line in str(error).splitlines() if line.strip()][:2]
         raise Mistake(
             "cannot-be-traced",

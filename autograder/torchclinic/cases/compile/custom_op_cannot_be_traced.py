@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._subclasses import FakeTensorMode
 
 from torchclinic.cases.compile._capture import expect_no_breaks, watch
 from torchclinic.checking import Case, Mistake, Table, Trial, on_error
 from torchclinic.checking.trial import wrong_type
+from torchclinic.probes.graphs import FakeTensorMode
 
 
 def check(define_operator: Callable[[], Any], trial: Trial) -> None:

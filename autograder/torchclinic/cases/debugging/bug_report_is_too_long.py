@@ -19,15 +19,15 @@ def _mended_pool(x: torch.Tensor, padding: torch.Tensor) -> torch.Tensor:
 
 
 @dataclass
-class Outcome:
+class Reproduction:
     failure: AssertionError | None = None
     sizes: list[int] = field(default_factory=list)  # of `x`, in each call of the pool
     saw_nan: bool = False
     calls: int = 0  # of torch, outside the pool
 
 
-def _run(reproduce: Answer, pool: Answer) -> Outcome:
-    outcome, log = Outcome(), CallLog()
+def _run(reproduce: Answer, pool: Answer) -> Reproduction:
+    outcome, log = Reproduction(), CallLog()
 
     def watched(x: torch.Tensor, padding: torch.Tensor) -> torch.Tensor:
         start = len(log.calls)

@@ -12,7 +12,7 @@ from torchclinic.checking.hooks import expect_same_hooks
 from torchclinic.checking.trial import wrong_type
 
 
-class Step(nn.Module):
+class FaultyLayer(nn.Module):
     """Runs its child, if it has one, then writes `fault` into one entry, if it has one."""
 
     def __init__(self, child: nn.Module | None = None) -> None:
@@ -28,15 +28,15 @@ class Step(nn.Module):
         return x
 
 
-class Net(Step):
+class Net(FaultyLayer):
     """Its modules run in another order than they are defined in."""
 
     def __init__(self) -> None:
         super().__init__()
         self.head = nn.Linear(4, 3)
-        self.block = Step(nn.Linear(4, 4))
+        self.block = FaultyLayer(nn.Linear(4, 4))
         self.relu = nn.ReLU(inplace=True)
-        self.stem = nn.Sequential(nn.Linear(3, 4), Step())
+        self.stem = nn.Sequential(nn.Linear(3, 4), FaultyLayer())
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return super().forward(self.head(self.block(self.relu(self.stem(x)))))
@@ -111,7 +111,7 @@ def check(first_bad_module: Answer, trial: Trial) -> None:
         "Is the pass that you examine still the one that failed?",
     )
     huge = torch.full((5, 3), 3e38, device=trial.device)
-    if first_bad_module(nn.Sequential(Step()), huge) is not None:
+    if first_bad_module(nn.Sequential(FaultyLayer()), huge) is not None:
         raise Mistake(
             "test-overflows",
             "You name a module whose outputs are huge, but all finite.",

@@ -9,6 +9,7 @@ from torchclinic.cases.devices._traffic import sizes
 from torchclinic.checking import Case, Mistake, Table, Trial, compare
 from torchclinic.checking.calling import Answer
 from torchclinic.probes import sim
+from torchclinic.probes.hooks import forward_hooks
 
 
 def check(features_of: Answer, trial: Trial) -> None:
@@ -18,10 +19,7 @@ def check(features_of: Answer, trial: Trial) -> None:
     expected = inner(model[0](x)).detach()
     output = model(x).detach()
     layer.register_forward_hook(lambda module, inputs, output: None)
-    hooks = dict(layer._forward_hooks)
-
-    def extra_hooks() -> int:
-        return sum(len(module._forward_hooks) for module in model.modules()) - len(hooks)
+    hooks = forward_hooks(layer)
 
     yours = trial.expect_tensor(features_of(model, layer, x))
     if not trial.close(yours, expected):
@@ -31,13 +29,13 @@ def check(features_of: Answer, trial: Trial) -> None:
             compare(expected, yours),
             ask="What does the layer receive when the whole model runs?",
         )
-    if any(key not in layer._forward_hooks for key in hooks):
+    if hooks - forward_hooks(layer):
         raise Mistake(
             "removes-other-hooks",
             "A hook that the layer had before your call is gone.",
             ask="What does `register_forward_hook` return, and what can that remove?",
         )
-    if extra_hooks():
+    if forward_hooks(model) != hooks:
         with sim.session(timeline=False):
             in_use = {}
             for passes in (1, 2, 3):
@@ -73,7 +71,7 @@ def check(features_of: Answer, trial: Trial) -> None:
             "The forward pass raised an error, and your function hid it.",
             ask="Which clause cleans up and still lets the error through?",
         )
-    if extra_hooks():
+    if forward_hooks(model) != hooks:
         raise Mistake(
             "hook-stays-after-an-error",
             "When the forward pass raises an error, your hook stays on the layer.",

@@ -12,7 +12,7 @@ from torchclinic.checking import Case, Mistake, Table, Trial, on_error
 LONGEST, LETTERS = 32, 11
 
 
-class Reader(nn.Module):
+class SequenceModel(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.letters = nn.Embedding(LETTERS, 4)
@@ -29,7 +29,7 @@ def check(export_reader: Callable[..., Any], trial: Trial) -> None:
 
 
 def check_example(export_reader: Callable[..., Any], example_length: int, trial: Trial) -> None:
-    model = Reader().eval()
+    model = SequenceModel().eval()
     given = f"The example that we passed has shape (1, {example_length})."
     specialised = Mistake(
         "example-of-one",

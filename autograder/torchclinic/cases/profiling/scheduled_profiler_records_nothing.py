@@ -5,7 +5,7 @@ import torch
 from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.calling import Answer
 from torchclinic.checking.trial import wrong_type
-from torchclinic.probes.profilers import profilers_stopped_afterwards
+from torchclinic.probes.profilers import is_profiling, profilers_stopped_afterwards
 
 WANTED = [3, 4, 5]
 # Each step runs an operator of its own, so a profile tells which steps it saw.
@@ -27,7 +27,7 @@ def check_run(count_operators: Answer, trial: Trial, steps: int) -> None:
 
     with profilers_stopped_afterwards():
         yours = count_operators(step, batches)
-        still_recording = torch.autograd._profiler_enabled()
+        still_recording = is_profiling()
     if not isinstance(yours, dict):
         raise wrong_type(yours, "a dictionary")
     if ran != list(range(steps)):

@@ -7,10 +7,12 @@ import torch
 
 from torchclinic.checking import Case, Mistake, Table, Trial, on_error
 from torchclinic.checking.trial import wrong_type
-from torchclinic.probes.machines import MACHINES, Machine
+from torchclinic.probes.machines import MACHINES, PretendComputer
 
 
-def choice_on(machine: Machine, pick_device: Callable[[], Any]) -> tuple[str | None, set[str]]:
+def choice_on(
+    machine: PretendComputer, pick_device: Callable[[], Any]
+) -> tuple[str | None, set[str]]:
     """The device that the answer picks there, and the names of the tests that it ran."""
     used_none = Mistake(
         "no-fallback",

@@ -16,7 +16,7 @@ Batch = tuple[torch.Tensor, torch.Tensor]
 BATCH, HELD_OUT, LR = 4, 7, 0.2
 
 
-class Pass(NamedTuple):
+class LayerCall(NamedTuple):
     rows: int
     training: bool
     recording: bool
@@ -71,18 +71,18 @@ def reference(
     return flat(losses)
 
 
-def watch(layer: nn.Module) -> list[Pass]:
+def watch(layer: nn.Module) -> list[LayerCall]:
     passes = []
 
     def note(module: nn.Module, inputs: Any) -> None:
         recording = torch.is_grad_enabled()
-        passes.append(Pass(len(inputs[0]), module.training, recording, current_place()))
+        passes.append(LayerCall(len(inputs[0]), module.training, recording, current_place()))
 
     layer.register_forward_pre_hook(note)
     return passes
 
 
-def expect_modes(passes: list[Pass], count: int, epochs: int) -> None:
+def expect_modes(passes: list[LayerCall], count: int, epochs: int) -> None:
     updates = [seen for seen in passes if seen.rows == BATCH]
     validations = [seen for seen in passes if seen.rows == HELD_OUT]
     if (len(updates), len(validations)) != (count * epochs, epochs):

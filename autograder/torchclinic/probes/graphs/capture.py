@@ -8,7 +8,7 @@ from torchclinic.probes.places import Place
 
 
 @dataclass(frozen=True)
-class Event:
+class BreakOrRecompile:
     """A graph break or a recompile, with Dynamo's reason for it."""
 
     reason: str
@@ -21,8 +21,8 @@ class Event:
 @dataclass
 class Capture:
     graphs: list[GraphModule] = field(default_factory=list)
-    breaks: list[Event] = field(default_factory=list)
-    recompiles: list[Event] = field(default_factory=list)
+    breaks: list[BreakOrRecompile] = field(default_factory=list)
+    recompiles: list[BreakOrRecompile] = field(default_factory=list)
     runs: list[int] = field(default_factory=list)  # each run of a graph, as an index into `graphs`
     backends: set[str] = field(default_factory=set)  # the names of those that were asked for
     gave_up: bool = False  # a function reached the recompile limit

@@ -4,7 +4,7 @@ import linecache
 import re
 from types import CodeType
 
-from torchclinic.probes.graphs.capture import Event
+from torchclinic.probes.graphs.capture import BreakOrRecompile
 from torchclinic.probes.places import Place, is_learners, place
 
 _TRACEBACK_LINE = re.compile(r'File "(.+?)", line (\d+), in (\S+)')
@@ -28,7 +28,7 @@ def compile_id(reason: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", reason.partition(":")[0])]
 
 
-def read_recompile(report: str, code: CodeType) -> Event:
+def read_recompile(report: str, code: CodeType) -> BreakOrRecompile:
     """The failed guard and the line that set it, or else the function's first line."""
     reason = report.splitlines()[0].partition(": ")[2].partition("  #")[0].strip()
     for tail, number, function in _GUARD_COMMENT.findall(report):
@@ -36,9 +36,11 @@ def read_recompile(report: str, code: CodeType) -> Event:
         for filename in (code.co_filename, *linecache.cache):
             if filename.endswith(tail):
                 if is_learners(filename):
-                    return Event(reason, place(filename, _own_name(function), int(number)))
+                    return BreakOrRecompile(
+                        reason, place(filename, _own_name(function), int(number))
+                    )
                 break
     where = place_in(report)
     if where is None and is_learners(code.co_filename):
         where = place(code.co_filename, _own_name(code.co_name), code.co_firstlineno)
-    return Event(reason, where)
+    return BreakOrRecompile(reason, where)

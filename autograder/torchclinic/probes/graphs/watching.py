@@ -12,7 +12,7 @@ import torch
 from torch._dynamo import convert_frame, output_graph, symbolic_convert, utils
 from torch.fx import GraphModule
 
-from torchclinic.probes.graphs.capture import Capture, Event
+from torchclinic.probes.graphs.capture import BreakOrRecompile, Capture
 from torchclinic.probes.graphs.isolation import default_settings, empty_caches
 from torchclinic.probes.graphs.messages import compile_id, place_in, read_recompile
 
@@ -64,7 +64,7 @@ def watch(kernels: Kernels = lambda graph: graph.forward) -> Iterator[Capture]:
         if reason := re.search(r"Graph Break Reason: (.+)", message):
             # The specific reason stands on the line above its explanation.
             specific = re.search(r"(\S.*)\n\s*Explanation:", message[reason.start(1) :])
-            event = Event((specific or reason)[1].strip(), place_in(message))
+            event = BreakOrRecompile((specific or reason)[1].strip(), place_in(message))
             if not any(old.place == event.place for old in seen.breaks):
                 seen.breaks.append(event)
 

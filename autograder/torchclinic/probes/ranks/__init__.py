@@ -14,7 +14,7 @@ import torch.distributed as dist
 from torchclinic.probes.devices import requested_device
 from torchclinic.probes.ranks import launching
 from torchclinic.probes.ranks.failures import Hang, RankError, agreed_count, failure, first_error
-from torchclinic.probes.ranks.journal import Rank, Reader
+from torchclinic.probes.ranks.journal import JournalReader, Rank
 from torchclinic.probes.shipping import pack
 
 __all__ = ["Hang", "Rank", "RankError", "launch", "rank_device", "run_ranks"]
@@ -62,7 +62,7 @@ def launch(
         (folder / "settings").write_bytes(
             json.dumps(settings | {"folder": str(Path.cwd())}).encode()
         )
-        readers = [Reader(folder, number) for number in range(size)]
+        readers = [JournalReader(folder, number) for number in range(size)]
         try:
             for number in range(size):
                 processes.append(launching.start(folder, number))
@@ -74,7 +74,7 @@ def launch(
     return [reader.rank for reader in readers]
 
 
-def _supervise(readers: list[Reader], processes: list[psutil.Process]) -> None:
+def _supervise(readers: list[JournalReader], processes: list[psutil.Process]) -> None:
     ranks = [reader.rank for reader in readers]
     quiet_since, cpu_then = time.monotonic(), 0.0
     while True:

@@ -29,7 +29,7 @@ class Rank:
         return self.state != "running"
 
 
-class Writer:
+class JournalWriter:
     def __init__(self, folder: Path, number: int) -> None:
         self._file = (folder / f"journal-{number}").open("ab", buffering=0)
         self._lock = threading.Lock()
@@ -40,7 +40,7 @@ class Writer:
             self._file.write(len(event).to_bytes(8) + event)
 
 
-class Reader:
+class JournalReader:
     def __init__(self, folder: Path, number: int) -> None:
         self.rank = Rank(number)
         self._path = folder / f"journal-{number}"

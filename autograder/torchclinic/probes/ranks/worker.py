@@ -22,7 +22,7 @@ import torch.distributed as dist
 
 from torchclinic.probes.places import place_of_error, place_of_frame
 from torchclinic.probes.ranks.collectives import record_collectives
-from torchclinic.probes.ranks.journal import Writer
+from torchclinic.probes.ranks.journal import JournalWriter
 from torchclinic.probes.ranks.launching import is_gone
 from torchclinic.probes.shipping import unpack
 
@@ -35,7 +35,7 @@ def run_rank(owner: psutil.Process, folder: Path, number: int) -> NoReturn:
         for descriptor in (1, 2):
             os.dup2(printed.fileno(), descriptor)
     sys.stdout = sys.stderr = open(1, "w", encoding="utf-8", errors="replace", buffering=1)
-    journal = Writer(folder, number)
+    journal = JournalWriter(folder, number)
     watcher = threading.Thread(target=_watch, args=(owner, folder, journal), daemon=True)
     watcher.start()
     try:
@@ -62,7 +62,7 @@ def run_rank(owner: psutil.Process, folder: Path, number: int) -> NoReturn:
     os._exit(0)
 
 
-def _watch(owner: psutil.Process, folder: Path, journal: Writer) -> None:
+def _watch(owner: psutil.Process, folder: Path, journal: JournalWriter) -> None:
     """Report where the rank is waiting, and end it when its launch or its owner is gone."""
     reported = None
     while folder.exists() and not is_gone(owner):

@@ -10,12 +10,12 @@ import torch
 
 from torchclinic.probes.sim.allocator import Allocator, format_bytes
 from torchclinic.probes.sim.clock import host_work, now, virtual_time
-from torchclinic.probes.sim.machine import CAPACITY, Activity, Span, machine
+from torchclinic.probes.sim.machine import CAPACITY, Activity, TimeSpan, machine
 from torchclinic.probes.sim.memory import NAME
 
 __all__ = [
     "Activity",
-    "Span",
+    "TimeSpan",
     "device",
     "format_bytes",
     "host_work",

@@ -9,9 +9,11 @@ ROUNDING = 512
 
 
 @dataclass(eq=False)
-class Block:
+class MemoryBlock:
     size: int
-    segment: list["Block"]  # its neighbours in one allocation from the driver, itself included
+    segment: list[
+        "MemoryBlock"
+    ]  # its neighbours in one allocation from the driver, itself included
 
 
 def format_bytes(count: float) -> str:
@@ -28,25 +30,25 @@ class Allocator:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.allocated = self.reserved = self.peak = self.peak_reserved = 0
-        self._free: dict[Block, None] = {}  # an ordered set
+        self._free: dict[MemoryBlock, None] = {}  # an ordered set
         # Finalizers run at any moment, so they only queue a block.
-        self.returned: deque[Block] = deque()
+        self.returned: deque[MemoryBlock] = deque()
 
-    def allocate(self, requested: int) -> Block:
+    def allocate(self, requested: int) -> MemoryBlock:
         self.settle()
         size = -(-requested // ROUNDING) * ROUNDING
         fitting = (block for block in self._free if block.size >= size)
         block = min(fitting, key=lambda block: block.size, default=None) or self._reserve(size)
         self._free.pop(block, None)
         if block.size > size:
-            rest = Block(block.size - size, block.segment)
+            rest = MemoryBlock(block.size - size, block.segment)
             block.segment.insert(block.segment.index(block) + 1, rest)
             block.size, self._free[rest] = size, None
         self.allocated += size
         self.peak = max(self.peak, self.allocated)
         return block
 
-    def _reserve(self, size: int) -> Block:
+    def _reserve(self, size: int) -> MemoryBlock:
         if self.reserved + size > self.capacity:
             self.empty_cache()
         if self.reserved + size > self.capacity:
@@ -60,7 +62,7 @@ class Allocator:
             )
         self.reserved += size
         self.peak_reserved = max(self.peak_reserved, self.reserved)
-        block = Block(size, [])
+        block = MemoryBlock(size, [])
         block.segment.append(block)
         return block
 

@@ -27,7 +27,7 @@ Kind = Literal["launch", "wait", "work", "kernel", "upload", "download"]
 
 
 @dataclass(frozen=True)
-class Span:
+class TimeSpan:
     """A stretch of virtual time. The first three kinds are the host's, the rest the device's."""
 
     kind: Kind
@@ -59,16 +59,16 @@ class Activity:
     host_time: float = 0.0
     device_time: float = 0.0  # when the device will have finished what is queued
     sync_places: Counter[Place | None] = field(default_factory=Counter)
-    spans: list[Span] = field(default_factory=list)
+    spans: list[TimeSpan] = field(default_factory=list)
     memory: list[tuple[float, int, int]] = field(default_factory=list)  # time, allocated, reserved
     fault: str | None = None  # a device-side assert that the host has not heard of yet
 
-    def note(self, span: Span) -> None:
+    def note(self, span: TimeSpan) -> None:
         if self.has_timeline and len(self.spans) < MAX_SPANS:
             self.spans.append(span)
 
 
-class Machine:
+class SimulatedHardware:
     def __init__(self) -> None:
         self.activity = Activity(Allocator(CAPACITY), has_timeline=False)
         self.is_offered = False  # whether torch.accelerator tells the learner of it
@@ -109,7 +109,7 @@ class Machine:
         """Let time pass on the host."""
         activity = self.activity
         start, activity.host_time = activity.host_time, activity.host_time + seconds
-        activity.note(Span(kind, name, start, activity.host_time, place=place))
+        activity.note(TimeSpan(kind, name, start, activity.host_time, place=place))
 
     def _enqueue(self, kind: Kind, name: str, seconds: float, flops: int, size: int) -> None:
         activity = self.activity
@@ -117,7 +117,7 @@ class Machine:
         start = max(activity.host_time, activity.device_time)
         activity.device_time = start + max(seconds, SHORTEST_KERNEL_SECONDS)
         place = current_place() if kind != "kernel" and activity.has_timeline else None
-        activity.note(Span(kind, name, start, activity.device_time, flops, size, place))
+        activity.note(TimeSpan(kind, name, start, activity.device_time, flops, size, place))
 
     def launch(self, name: str, flops: int, size: int) -> None:
         """Queue a kernel. It takes as long as its arithmetic or its memory traffic does."""
@@ -160,4 +160,4 @@ class Machine:
             )
 
 
-machine = Machine()
+machine = SimulatedHardware()

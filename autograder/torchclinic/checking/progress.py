@@ -13,17 +13,17 @@ STATE_FOLDER = ".torchclinic"
 
 
 @dataclass(frozen=True)
-class Entry:
+class CaseProgress:
     solved: bool = False
     hints: int = 0
 
 
-class Record:
+class ProgressFolder:
     def __init__(self, workspace: Path) -> None:
         self.folder = workspace / STATE_FOLDER / "progress"
 
     @classmethod
-    def nearby(cls) -> "Record":
+    def nearby(cls) -> "ProgressFolder":
         """That of the workspace around the current folder, or else of the folder itself."""
         here = Path.cwd()
         around = (
@@ -34,24 +34,24 @@ class Record:
     def path(self, case_id: str) -> Path:
         return self.folder / f"{case_id}.json"
 
-    def get(self, case_id: str) -> Entry:
-        return self._read(case_id) or Entry()
+    def get(self, case_id: str) -> CaseProgress:
+        return self._read(case_id) or CaseProgress()
 
     def update(self, case_id: str, **changes: Any) -> None:
         path, old = self.path(case_id), self._read(case_id)
-        new = replace(old or Entry(), **changes)
+        new = replace(old or CaseProgress(), **changes)
         if old is None and path.exists():
             write_atomically(path.with_suffix(".damaged"), path.read_bytes())
         if new != old:
             write_json(path, {"format": FORMAT, **asdict(new)})
 
-    def _read(self, case_id: str) -> Entry | None:
+    def _read(self, case_id: str) -> CaseProgress | None:
         try:
             stored = json.loads(self.path(case_id).read_bytes())
             if stored["format"] > FORMAT:
                 raise ClinicError(
                     f"{self.path(case_id)} was written by a newer Torch Clinic. Update the course."
                 )
-            return Entry(stored["solved"] is True, max(0, int(stored["hints"])))
+            return CaseProgress(stored["solved"] is True, max(0, int(stored["hints"])))
         except (OSError, ValueError, KeyError, TypeError):
             return None
