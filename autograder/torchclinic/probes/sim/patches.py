@@ -2,11 +2,9 @@
 
 import functools
 from collections.abc import Callable
-from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import torch
-from torch.multiprocessing.reductions import reduce_tensor
 
 from torchclinic.probes.sim import device_module, transfers
 from torchclinic.probes.sim.guard import guarded_backward
@@ -32,8 +30,6 @@ def apply() -> None:
         not is_sim(t.device) and aligned(t, mask)
     )
     torch.serialization.register_package(5, _tag, _restore)
-    for kind in (torch.Tensor, torch.nn.Parameter):
-        ForkingPickler.register(kind, _reduce)
     inductor: Any = torch._TorchCompileInductorWrapper
     inductor.__call__ = _refusing_inputs(inductor.__call__)
     parallel = torch.nn.parallel.DistributedDataParallel
@@ -91,17 +87,6 @@ def _tag(storage: Any) -> str | None:
 
 def _restore(storage: Any, location: str) -> Any:
     return transfers.new_storage(storage.nbytes()).copy_(storage) if is_sim(location) else None
-
-
-def _reduce(tensor: torch.Tensor) -> Any:
-    """Another process gets a copy. The default would fail in a thread, and hang its reader."""
-    return (_arrive, (tensor.detach().cpu(),)) if is_sim(tensor.device) else reduce_tensor(tensor)
-
-
-def _arrive(host: torch.Tensor) -> torch.Tensor:
-    from torchclinic.probes.sim import device
-
-    return host.to(device())
 
 
 def _refusing_inputs(compile_graph: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,16 +2,18 @@
 
 import os
 from functools import partial
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import torch
+from torch.multiprocessing.reductions import reduce_tensor
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 from torchclinic.errors import ClinicError
 from torchclinic.probes.sim import composites, device_module, patches, transfers
 from torchclinic.probes.sim.guard import make_guard
 from torchclinic.probes.sim.machine import machine
-from torchclinic.probes.sim.memory import NAME
+from torchclinic.probes.sim.memory import NAME, is_sim
 from torchclinic.probes.sim.operators import Operator
 
 _libraries: list[torch.library.Library] = []  # kernels last only as long as their library
@@ -36,6 +38,19 @@ def register() -> None:
     everything.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
     _register_composites(aten)
     patches.apply()
+    for kind in (torch.Tensor, torch.nn.Parameter):
+        ForkingPickler.register(kind, _reduce)
+
+
+def _reduce(tensor: torch.Tensor) -> Any:
+    """Another process gets a copy. The default would fail in a thread, and hang its reader."""
+    return (_arrive, (tensor.detach().cpu(),)) if is_sim(tensor.device) else reduce_tensor(tensor)
+
+
+def _arrive(host: torch.Tensor) -> torch.Tensor:
+    register()
+    machine.is_offered = True
+    return host.to(torch.device(NAME, 0))
 
 
 def _any_other_operator(op: Any, *args: Any, **kwargs: Any) -> Any:
