@@ -12,6 +12,12 @@ from torchclinic.checking.catalog import load_case
 from torchclinic.notebookio.cells import FORMAT, SLOW, check_id, digest, example_id, story_id
 
 _DIFFICULTY = {1: "●○○ gentle", 2: "●●○ moderate", 3: "●●● hard"}
+# papermill finds the two lines. In a class, they leave the names to the lesson and the answers.
+_PARAMETERS = """\
+# @title For papermill only: what `--engine torchclinic` takes with -p. Editing it changes nothing.
+class _Parameters:
+    seed = 0  # from which the checks draw their inputs
+    device = "auto"  # or cpu, cuda, mps, xpu, sim"""
 
 
 def render(source: Source, *, solved: bool, linked: bool = True) -> NotebookNode:
@@ -28,6 +34,9 @@ def render(source: Source, *, solved: bool, linked: bool = True) -> NotebookNode
         cells.append(new_cell(part.text, id=name if seen[name] == 1 else f"{name}-{seen[name]}"))
         if part.role == "slow":
             cells[-1].metadata.tags = [SLOW]
+    if not solved:
+        folded = {"tags": ["parameters"], "cellView": "form", "jupyter": {"source_hidden": True}}
+        cells.append(new_code_cell(_PARAMETERS, id="parameters", metadata=from_dict(folded)))
 
     cases = {block.id: load_case(block.id) for block in source.cases}
     about: dict[str, Any] = {
