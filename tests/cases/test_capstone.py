@@ -22,4 +22,4 @@ def test_every_subset_of_faults_is_counted(case_id, request):
         assert (mistake and mistake.code) == answer.diagnosis
         if mistake:
             assert mistake.headline.startswith(f"{answer.diagnosis.count('+') + 1} fault")
-            assert mistake.at is None
+            assert "+".join(sorted(mistake.faults)) == answer.diagnosis and mistake.at is None

@@ -25,7 +25,7 @@ HW = "01_tensors"
 def standing(student, score, name="", *, manual=False, assignment=HW, **ids):
     if score is None:
         return Mark(student, name, assignment, UNGRADED, "not graded", Receipt(ids, name))
-    cases = [CaseMark("a", HW, "A", "passed", score, 10, "", None, "", manual)]
+    cases = [CaseMark("a", "passed", score, 10, notebook=HW, comment="", needs_manual_grade=manual)]
     status, held = (MANUAL, "waiting for a manual grade") if manual else (FINAL, "")
     return Mark(
         student, name, assignment, status, held, Receipt(ids, name), Lateness(), 10, [], cases

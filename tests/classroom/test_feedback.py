@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import textwrap
 from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
@@ -15,18 +14,26 @@ from tests.browser import BROWSER
 from tests.classes import START, grade, hand_in, nbgrader, new_class, page_of, run, text_of
 from tests.notebooks import FIRST, SECOND, THIRD, blank, cell, solved
 from torchclinic.checking.catalog import load_case
-from torchclinic.classroom.feedback import diagnosis, pages, summary
+from torchclinic.checking.diagnosis import Diagnosis, Exhibit
+from torchclinic.classroom.feedback import pages, summary
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lateness import Lateness
 from torchclinic.classroom.marks import FINAL, UNGRADED, CaseMark, Mark
 from torchclinic.cli import main
+from torchclinic.probes.places import Place
 
 HOSTILE = '</pre></title>"><img src=x onerror=alert(1)><script>alert(2)</script>{{ 7 * 7 }}'
 
 
 def case(id=FIRST, status="passed", **fields):
-    made = CaseMark(id, START, f"On {id}", status, int(status == "passed"), 1, "", None, "", False)
+    by_hand = {"notebook": START, "comment": "", "needs_manual_grade": False}
+    made = CaseMark(id, status, int(status == "passed"), 1, title=f"On {id}", **by_hand)
     return replace(made, **fields)
+
+
+def wrong(id, code, *parts, faults=None, **fields):
+    diagnosis = Diagnosis(code, *parts, faults=faults or {})
+    return case(id, "failed", diagnosis=diagnosis, mistake=code, **fields)
 
 
 def mark(*cases, student="s1", **fields):
@@ -42,22 +49,24 @@ def parsed(page):
     return BeautifulSoup(page.decode("utf-8"), "html.parser")
 
 
-def test_a_diagnosis_is_unwrapped_but_its_tables_are_not():
-    headline = "Your code goes wrong " + "again and " * 12 + "again."
-    message = f"{textwrap.fill(headline, 96)}\n    expected  1\n    yours     2\nWhy?\nIs it `x`?"
-    message = f"The answer cell raised ValueError: no\n{message}"
-    assert diagnosis.headline(message) == headline
-    assert diagnosis.parts(message)[2:] == [
-        diagnosis.Part("expected  1\nyours     2", is_listing=True),
-        diagnosis.Part("Why?"),
-        diagnosis.Part("Is it `x`?"),
-    ]
+def test_a_page_shows_each_part_of_a_diagnosis_as_what_it_is():
+    headline = "Your code goes wrong. " + "It does so again and again. " * 5 + "Always."
+    evidence = [Exhibit("  Indented prose:"), Exhibit("expected  1\nyours     2", is_listing=True)]
+    line = Place("Cell In[3]", "f", 2, "return x // 2")
+    failed = wrong(FIRST, "off", headline, evidence, line, "ValueError: no", "Is it `x`?")
+    card = parsed(pages.student_page(mark(failed), START)).select_one(".case")
+    assert card.select_one(".headline").text == headline
+    listings = [listing.text for listing in card.select("pre")]
+    assert listings == ["expected  1\nyours     2", "return x // 2\nValueError: no"]
+    assert (
+        "Cell In[3], line 2, in f:" in card.text and card.select_one(".question code").text == "x"
+    )
 
 
 def test_a_student_sees_why_the_score_is_what_it_is():
     cases = [
         case(FIRST, comment="Neat."),
-        case(SECOND, "failed", message="It is too old.\n    yours  1", mistake="old", score=0.5),
+        wrong(SECOND, "old", "It is too old.", [Exhibit("yours  1", True)], score=0.5),
         case(THIRD, "failed", score=1),
         case("essay", "manual", max_score=4, needs_manual_grade=True),
     ]
@@ -87,8 +96,10 @@ def test_each_notebook_of_an_assignment_has_its_own_page():
 
 def hostile_pages():
     words = f"{HOSTILE}\ud800\x1b\u202e"
-    message = f"{words}\n    {words * 5}\n`{words}`\n{'x' * 400}"
-    failed = case(words, "failed", title=words, message=message, mistake=words, comment=words)
+    evidence = [Exhibit(words * 5, is_listing=True), Exhibit(f"`{words}`"), Exhibit("x" * 400)]
+    parts = words, evidence, Place(words, words, 1, words), words, words
+    fields = {"title": words, "remarks": [words], "comment": words}
+    failed = wrong(words, words, *parts, faults={words: words}, **fields)
     student = mark(failed, case("a" * 90, "timeout"), student=words, name=words, notes=[words])
     return pages.student_page(student, START), pages.class_page(START, [student, ungraded(words)])
 
@@ -136,12 +147,9 @@ def test_the_histogram_counts_every_score_once(full, scores, expected):
 
 
 def test_mistakes_are_grouped_by_case_and_code():
-    def wrong(id, code, message):
-        return case(id, "failed", mistake=code, message=message)
-
     marks = [
         mark(wrong(FIRST, "sign", "The sign flips."), wrong(SECOND, "off", "Off by 7.")),
-        mark(wrong(FIRST, "off", "Off by 1."), wrong(SECOND, "off", "Off by 2.\n    a table")),
+        mark(wrong(FIRST, "off", "Off by 1."), wrong(SECOND, "off", "Off by 2.")),
         mark(case(FIRST), wrong(SECOND, "off", "Off by 2.")),
         mark(case(FIRST), case(SECOND, "unattempted")),
     ]
@@ -152,6 +160,18 @@ def test_mistakes_are_grouped_by_case_and_code():
     ]
     text = text_of(pages.class_page(START, marks))
     assert f"On {FIRST} 50% 2/4 On {SECOND} 0% 0/4" in text and "3× Off by 2." in text
+
+
+def test_a_capstones_faults_are_counted_one_by_one():
+    symptoms = {"leak": "The sets overlap.", "mode": "Dropout is off.", "rate": "No warm-up."}
+    marks = [
+        mark(wrong(FIRST, "+".join(ids), "Faults remain.", faults={i: symptoms[i] for i in ids}))
+        for ids in (["leak", "mode"], ["mode", "rate"], ["leak", "mode", "rate"], ["mode", "leak"])
+    ]
+    counts = [(m.code, m.headline, m.count) for m in summary.mistakes(marks)]
+    assert counts == [(i, symptoms[i], n) for i, n in [("mode", 4), ("leak", 3), ("rate", 2)]]
+    listed = parsed(pages.student_page(marks[0], START)).select("ol li")
+    assert [item.text for item in listed] == [symptoms["leak"], symptoms["mode"]]
 
 
 def test_the_report_names_who_needs_attention_and_nobody_else():
@@ -179,12 +199,12 @@ def test_feedback_follows_the_gradebook_and_is_withdrawn_when_stale(tmp_path, mo
     root = new_class(tmp_path / "class", monkeypatch)
     assert main(["class", "feedback"]) == 2
     assert "Nothing has been handed in" in capsys.readouterr().err
-    wrong = solved()
-    cell(wrong, SECOND).source = cell(blank(), SECOND).source + "\ntried = True"
+    tried = solved()
+    cell(tried, SECOND).source = cell(blank(), SECOND).source + "\ntried = True"
     hand_in("right-one", solved())
-    stamp = hand_in("wrong-one", wrong).with_name("timestamp.txt")
+    stamp = hand_in("wrong-one", tried).with_name("timestamp.txt")
     stamp.write_text("2026-01-02 03:04:05 UTC", encoding="utf-8")
-    message = grade(capsys)["by"]["wrong-one"]["cases"][1]["message"]
+    headline = grade(capsys)["by"]["wrong-one"]["cases"][1]["diagnosis"]["headline"]
     with ClassFolder(root).gradebook() as gradebook:
         gradebook.find_comment(SECOND, START, START, "wrong-one").manual_comment = "See me."
         gradebook.db.commit()
@@ -192,7 +212,7 @@ def test_feedback_follows_the_gradebook_and_is_withdrawn_when_stale(tmp_path, mo
     assert main(["class", "feedback"]) == 0
     text = text_of(page_of("wrong-one").read_bytes())
     assert "2 / 3" in text and "See me." in text and "right-one" not in text
-    assert diagnosis.headline(message).replace("`", "") in text
+    assert headline.replace("`", "") in text
     assert load_case(SECOND).why.replace("`", "")[:40] not in text
     assert page_of("wrong-one").with_name(stamp.name).read_bytes() == stamp.read_bytes()
     report = Path("reports", f"{START}.html")

@@ -13,6 +13,9 @@ from nbgrader.api import Gradebook
 from tests.classes import START, exported, grade, hand_in, page_of, run, score_by_hand
 from tests.notebooks import FIRST, blank, cell, save, solved
 from torchclinic import course
+from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.ledger import Ledger
+from torchclinic.grading.results import CaseResult
 
 RELEASE = "49e7990"
 
@@ -53,7 +56,12 @@ def test_its_scores_comments_dates_and_flags_carry_over(released, tmp_path, monk
     released("grade")
     released("feedback")
 
+    before = Ledger(ClassFolder.find(), START).read("1234")["notebooks"][START]["cases"][0]
+    assert CaseResult.from_json(before).message == before["message"] != ""
     report = grade(capsys)
+    after = report["by"]["1234"]["cases"][0]
+    assert (after["message"], after["mistake"]) == (before["message"], before["mistake"])
+    assert after["diagnosis"]["mistake"] == before["mistake"]
     changes = [(c["student"], c["case"], c["before"], c["after"]) for c in report["changes"]]
     assert changes == [("1235", None, 3, 0), ("again", None, 2.5, None)]
     assert report["by"]["1234"]["cases"][0]["comment"] == "Nearly."

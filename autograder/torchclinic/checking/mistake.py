@@ -1,4 +1,4 @@
-"""The diagnosis that a check raises."""
+"""What a check raises for a wrong answer."""
 
 import re
 from collections.abc import Iterator
@@ -12,11 +12,12 @@ if TYPE_CHECKING:
 
 
 class Mistake(Exception):
-    """A diagnosis. Text may mark `code` with backticks.
+    """What a `Diagnosis` is made from. Text may mark `code` with backticks.
 
     `code` names the kind of mistake for tests and statistics, `headline` says it in a sentence,
     `evidence` shows it, `ask` points to the next thing to inspect and `at` to the learner's line.
     When it is raised `from` an error of the learner's, that error and its line are shown too.
+    A check that finds several mistakes at once gives `faults`: the code and symptom of each.
     """
 
     def __init__(
@@ -26,6 +27,7 @@ class Mistake(Exception):
         *evidence: "str | Evidence",
         ask: str = "",
         at: Place | None = None,
+        faults: dict[str, str] | None = None,
     ) -> None:
         super().__init__(headline)
         self.code = code
@@ -33,6 +35,7 @@ class Mistake(Exception):
         self.evidence = [item for item in evidence if item]
         self.ask = ask
         self.at = at
+        self.faults = faults or {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mistake, (self.code, self.headline), vars(self)

@@ -1,5 +1,6 @@
 """The functions that a learner calls: `check`, `hint` and `progress`."""
 
+from dataclasses import asdict
 from typing import Any
 
 from torchclinic import packs
@@ -34,8 +35,7 @@ def check(id: str, answer: object) -> None:
         return
     view = views.failure(verdict)
     if in_ipython():
-        message = "\n".join(part.text for part in views.diagnosis(verdict))
-        show(view, case=id, passed=False, mistake=verdict.mistake.code, message=message)
+        show(view, case=id, passed=False, **asdict(views.diagnosis_of(verdict, verdict.mistake)))
     raise CheckFailed(id, view.text)
 
 

@@ -1,11 +1,12 @@
 """Verdicts, hints and progress as the learner sees them, in plain text and in HTML."""
 
-import textwrap
 from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING
 
 from torchclinic.cards import View, card, code, prose
 from torchclinic.checking.case import DOCS, Case
+from torchclinic.checking.diagnosis import Diagnosis, Exhibit
+from torchclinic.checking.mistake import Mistake
 from torchclinic.markup import BLUE, GREEN, GREY, RED, fold, listing, paragraph, tint
 from torchclinic.packs import Chapter
 
@@ -20,25 +21,21 @@ def _printed(verdict: "Verdict") -> list[View]:
     return [View(code(caption, verdict.printed).text, fold(caption, listing(verdict.printed)))]
 
 
+def diagnosis_of(verdict: "Verdict", mistake: Mistake) -> Diagnosis:
+    evidence = [
+        Exhibit(item) if isinstance(item, str) else Exhibit(item.text(), is_listing=True)
+        for item in mistake.evidence
+    ]
+    found = evidence, verdict.place, verdict.error, mistake.ask, mistake.faults
+    return Diagnosis(mistake.code, mistake.headline, *found)
+
+
 def diagnosis(verdict: "Verdict") -> list[View]:
     """The mistake, the evidence, the learner's line and the question to ask next."""
-    mistake = verdict.mistake
-    if mistake is None:
+    if (mistake := verdict.mistake) is None:
         return []
-    parts = [prose(mistake.headline, "font-weight:600;font-size:1.1em")]
-    for item in mistake.evidence:
-        if isinstance(item, str):
-            parts.append(prose(item))
-        else:
-            parts.append(View(textwrap.indent(item.text(), "    "), item.html()))
-    if verdict.place:
-        lines = filter(None, [verdict.place.code, verdict.error])
-        parts.append(code(f"{verdict.place}:", "\n".join(lines)))
-    elif verdict.error:
-        parts.append(code("The error:", verdict.error))
-    if mistake.ask:
-        parts.append(prose(mistake.ask, "font-weight:600"))
-    return parts
+    drawings = ["" if isinstance(item, str) else item.html() for item in mistake.evidence]
+    return diagnosis_of(verdict, mistake).views(drawings)
 
 
 def failure(verdict: "Verdict") -> View:

@@ -1,6 +1,6 @@
 """Each submission's final mark, worked out when it is asked for. All that is shown is from here."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -15,23 +15,17 @@ from torchclinic.classroom.lms.receipts import Receipt, Receipts
 from torchclinic.classroom.manual import Shelf, answer_cells
 from torchclinic.classroom.options import group_holds
 from torchclinic.grading.master import Master
+from torchclinic.grading.results import CaseResult
 
 FINAL, UNGRADED, MANUAL, UNTIMED = "graded", "not graded", "needs manual grade", "needs a time"
 _NOT_GRADED = "not graded since the last change. Run `torchclinic class grade`"
 
 
-@dataclass(frozen=True)
-class CaseMark:
-    """A case, or a graded cell of the instructor's own."""
+@dataclass(frozen=True, kw_only=True)
+class CaseMark(CaseResult):
+    """A result whose `score` is the manual one where there is one, with any extra credit."""
 
-    id: str
     notebook: str
-    title: str
-    status: str  # as in `check`, or "manual" for a cell that a person grades
-    score: float  # the manual score where there is one, with any extra credit
-    max_score: float
-    message: str  # the diagnosis: plain text, with a student's words in it and no hidden test
-    mistake: str | None  # the code of the diagnosis
     comment: str  # written in the Formgrader
     needs_manual_grade: bool  # it has no score yet, or had one by hand for other work
 
@@ -77,7 +71,7 @@ class Mark:
             "late": self.lateness.is_late,
             "seconds_late": tidy(self.lateness.seconds),
             "late_penalty": tidy(self.lateness.penalty),
-            "cases": [asdict(case) for case in self.cases],
+            "cases": [case.as_json() for case in self.cases],
         }
 
 
@@ -143,20 +137,18 @@ def _graded(
         grades = {grade.name: grade for grade in rows[master.name].grades}
         comments = {c.name: c.manual_comment for c in rows[master.name].comments}
         answers = dict(answer_cells(master))
-        for case in entry["notebooks"][master.name]["cases"]:
-            grade = grades[case["grade_id"]]
+        for case in map(CaseResult.from_json, entry["notebooks"][master.name]["cases"]):
+            grade = grades[case.grade_id]
             by_hand = grade.manual_score
-            awaits = by_hand is None if case["status"] == "manual" else grade.needs_manual_grade
+            awaits = by_hand is None if case.status == "manual" else grade.needs_manual_grade
             if awaits:
-                waiting.append(case["id"] + _given_before(shelf.earlier(grade), by_hand))
-            score = (case["score"] if by_hand is None else by_hand) + (grade.extra_credit or 0)
-            said = [comments.pop(answer, None) for answer in answers[case["grade_id"]]]
+                waiting.append(case.id + _given_before(shelf.earlier(grade), by_hand))
+            score = (case.score if by_hand is None else by_hand) + (grade.extra_credit or 0)
+            said = [comments.pop(answer, None) for answer in answers[case.grade_id]]
             cases.append(
                 CaseMark(
-                    **{key: case[key] for key in ("id", "title", "status", "message", "mistake")},
+                    **vars(replace(case, score=tidy(score), max_score=tidy(case.max_score))),
                     notebook=master.name,
-                    score=tidy(score),
-                    max_score=tidy(case["max_score"]),
                     comment="\n\n".join(filter(None, said)),
                     needs_manual_grade=awaits,
                 )

@@ -61,16 +61,15 @@ def _notebooks(given: Path) -> list[Path]:
 
 
 def _print(result: NotebookResult) -> None:
-    """The table gives each diagnosis's first line. The evidence is too wide, and follows it."""
+    """The table gives each diagnosis's headline. The evidence is too wide, and follows it."""
     out, rows = console(), table("case", "status", "score", "diagnosis")
     for case in result.cases:
         status = plain(case.status, _COLOURS.get(case.status, "red"))
-        headline = plain(case.message.partition("\n")[0])
-        rows.add_row(case.id, status, f"{case.score}/{case.max_score}", headline)
+        rows.add_row(case.id, status, f"{case.score}/{case.max_score}", plain(case.headline))
     out.print(plain(f"{result.path}: {result.score} of {result.max_score}", "bold"), soft_wrap=True)
     out.print(rows)
     for case in result.cases:
-        if "\n" in case.message:
+        if case.message != case.headline:
             out.print(plain(f"\n{case.id}", "bold"), plain(case.message), sep="\n", soft_wrap=True)
     for note in result.notes:
         out.print(plain(f"Note: {note}"))

@@ -1,13 +1,15 @@
 """From how a notebook's cells ended to the status and score of each graded cell."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nbformat import NotebookNode
 
+from torchclinic.checking.diagnosis import Diagnosis
 from torchclinic.execution.outcome import Outcome
 from torchclinic.grading.master import Master
 from torchclinic.grading.restore import Plan
-from torchclinic.grading.results import CaseResult, Status
+from torchclinic.grading.results import MAX_MESSAGE, CaseResult, Status
 from torchclinic.grading.transcript import Transcript, has_passed, verdict_of
 from torchclinic.notebookio.cells import grade_id, marked_as, same_text
 from torchclinic.notebookio.matching import CaseCells
@@ -19,7 +21,8 @@ _NO_TIME = "The time for the whole notebook ran out before this test."
 @dataclass(frozen=True)
 class _Judgement:
     status: Status
-    message: str = ""
+    remarks: Sequence[str] = ()
+    diagnosis: Diagnosis | None = None
     mistake: str | None = None
     partial: float = 0
 
@@ -29,8 +32,8 @@ def _result(master: Master, cell: NotebookNode, judged: _Judgement) -> CaseResul
     points = int(points) if points == int(points) else points
     shown = master.cases[name].id if name in master.cases else name
     score = points if judged.status == "passed" else judged.partial
-    message, title = judged.message[:5000], master.title(shown)
-    return CaseResult(shown, judged.status, score, points, message, judged.mistake, title, name)
+    said = [remark[:MAX_MESSAGE] for remark in judged.remarks], judged.diagnosis, judged.mistake
+    return CaseResult(shown, judged.status, score, points, *said, master.title(shown), name)
 
 
 def _credit(cell: NotebookNode, test: Outcome) -> _Judgement:
@@ -41,14 +44,14 @@ def _credit(cell: NotebookNode, test: Outcome) -> _Judgement:
     except ValueError:
         value = points
     if 0 <= value < points:
-        return _Judgement("failed", "The test gave part of the points.", partial=value)
+        return _Judgement("failed", ["The test gave part of the points."], partial=value)
     if value > points:
-        return _Judgement("failed", "The test gave more points than it is worth.")
+        return _Judgement("failed", ["The test gave more points than it is worth."])
     return _Judgement("passed")
 
 
-def all_missing(master: Master, message: str) -> list[CaseResult]:
-    return [_result(master, cell, _Judgement("missing", message)) for cell in master.graded_cells]
+def all_missing(master: Master, remark: str) -> list[CaseResult]:
+    return [_result(master, cell, _Judgement("missing", [remark])) for cell in master.graded_cells]
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ class Scorer:
         name = str(grade_id(cell))
         if name not in self.run.tests:
             if marked_as(cell, "solution") and self._is_untouched(cell):
-                return _Judgement("unattempted", "No response.")
-            return _Judgement("manual", "This is graded by hand.")
+                return _Judgement("unattempted", ["No response."])
+            return _Judgement("manual", ["This is graded by hand."])
         test = self.run.outcomes[self.run.tests[name]]
         if name in self.master.cases:
             return self._judge_case(cell, self.master.cases[name], test)
@@ -77,19 +80,19 @@ class Scorer:
             return _credit(cell, test)
         answers = case.answer_cells(self.cells)
         if answers and all(same_text(cell.source, case.starter) for cell in answers):
-            return _Judgement("unattempted", _UNTOUCHED)
+            return _Judgement("unattempted", [_UNTOUCHED])
         ran, verdict = self._outcomes(answers), verdict_of(case.id, test)
         if fatal := self._fatal(ran, test):
             return fatal
         if not answers and not verdict and test.status != "tampered":
-            return _Judgement("missing", f"No cell defines `{'`, `'.join(case.names)}`.")
-        lines = [f"The answer cell raised {o.error}" for o in ran if o.status == "error"]
+            return _Judgement("missing", [f"No cell defines `{'`, `'.join(case.names)}`."])
+        raised = [f"The answer cell raised {o.error}" for o in ran if o.status == "error"]
         error = self._error(cell, test)
         if verdict.get("passed") and error and grade_id(cell) in self.master.extended:
             error = f"The check passed, but a test that your instructor added raised {error}"
-        lines.append(str(verdict.get("message") or error or "The check gave no verdict."))
-        mistake = str(verdict["mistake"])[:100] if "mistake" in verdict else None
-        return _Judgement("failed", "\n".join(lines), mistake)
+        if diagnosis := Diagnosis.from_json(verdict):
+            return _Judgement("failed", raised, diagnosis, diagnosis.mistake)
+        return _Judgement("failed", [*raised, error or "The check gave no verdict."])
 
     def _judge_test(self, cell: NotebookNode, test: Outcome) -> _Judgement:
         if test.status == "ok":
@@ -98,13 +101,13 @@ class Scorer:
         before = originals[: next(i for i, other in enumerate(originals) if other is cell)]
         answer = next((c for c in reversed(before) if marked_as(c, "solution")), None)
         if answer is not None and self._is_untouched(answer):
-            return _Judgement("unattempted", _UNTOUCHED)
+            return _Judgement("unattempted", [_UNTOUCHED])
         if fatal := self._fatal(self._outcomes(self._copies(answer)), test):
             return fatal
         if test.status == "tampered":
-            return _Judgement("failed", test.problem)
+            return _Judgement("failed", [test.problem])
         kind = test.error.type if test.error else None
-        return _Judgement("failed", f"The test raised {self._error(cell, test)}", kind)
+        return _Judgement("failed", [f"The test raised {self._error(cell, test)}"], mistake=kind)
 
     def _error(self, cell: NotebookNode, test: Outcome) -> str:
         """The words of an error may give a hidden test away."""
@@ -132,8 +135,8 @@ class Scorer:
             if outcome.status == "timeout":
                 seconds = round(outcome.timeout, 1)
                 stopped = f"{who} was stopped after {seconds:g} s. Is a loop endless?"
-                return _Judgement("timeout", stopped if seconds else _NO_TIME)
+                return _Judgement("timeout", [stopped if seconds else _NO_TIME])
             if outcome.status == "crashed":
                 how = outcome.excess or "ended the kernel: it exited, crashed or was killed"
-                return _Judgement("crashed", f"{who} {how}.")
+                return _Judgement("crashed", [f"{who} {how}."])
         return None

@@ -22,8 +22,8 @@ class Audit:
         raise Mistake(
             "+".join(sorted(self.symptoms)),
             "1 fault remains." if count == 1 else f"{count} faults remain.",
-            *(f"{number}. {text}" for number, text in enumerate(self.symptoms.values(), 1)),
             ask="Take one symptom. What is the smallest test of your own that shows it?",
+            faults=self.symptoms,
         )
 
 

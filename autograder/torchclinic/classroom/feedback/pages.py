@@ -10,7 +10,7 @@ from statistics import fmean, median
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from torchclinic.classroom.feedback import diagnosis, summary
+from torchclinic.classroom.feedback import summary
 from torchclinic.classroom.marks import UNGRADED, Mark
 from torchclinic.packs import COURSE
 
@@ -71,14 +71,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     made.globals["signature"] = Markup(SIGNATURE)
-    made.filters.update(
-        number=_number,
-        counted=_counted,
-        duration=_duration,
-        prose=_prose,
-        parts=diagnosis.parts,
-        headline=diagnosis.headline,
-    )
+    made.filters.update(number=_number, counted=_counted, duration=_duration, prose=_prose)
     return made
 
 

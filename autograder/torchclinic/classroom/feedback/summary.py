@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from torchclinic.classroom.feedback.diagnosis import headline
 from torchclinic.classroom.marks import CaseMark, Mark
 
 MOST_BINS = 16
@@ -82,8 +81,8 @@ def mistakes(marks: Sequence[Mark]) -> list[CommonMistake]:
     for cases in _by_case(marks):
         headlines = defaultdict(list)
         for case in cases:
-            if case.status == "failed":
-                headlines[case.mistake or ""].append(headline(case.message))
+            for code, headline in case.mistakes.items():
+                headlines[code].append(headline)
         for code, texts in headlines.items():
             typical = Counter(texts).most_common(1)[0][0]
             found.append(CommonMistake(cases[0], code, typical, len(texts)))

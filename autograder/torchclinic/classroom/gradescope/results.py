@@ -38,7 +38,11 @@ def results(assignment: Assignment, graded: Mapping[str, Graded]) -> dict[str, A
             "status": "passed" if case.status == "passed" else "failed",
             "output": _storable(case.message),
             "visibility": "visible",
-            "extra_data": {"id": case.id, "status": case.status},
+            "extra_data": {
+                "id": case.id,
+                "status": case.status,
+                "mistakes": [_storable(mistake) for mistake in case.mistakes if mistake],
+            },
         }
         for notebook, result in graded.items()
         for case in result.cases
@@ -57,7 +61,7 @@ def so_far(assignment: Assignment, heard: Mapping[str, list[CaseResult]]) -> dic
     graded = {}
     for master in assignment.masters:
         cases = heard.get(master.name) or all_missing(master, unrun)
-        cases = [replace(c, message=unrun) if c.status == "manual" else c for c in cases]
+        cases = [replace(c, remarks=[unrun]) if c.status == "manual" else c for c in cases]
         graded[master.name] = Graded([_STOPPED], cases, {})
     return results(assignment, graded)
 
