@@ -36,6 +36,7 @@ ON_COLAB = {
     "cycler",  # matplotlib requires it
 }
 TORCH = ("torch", "torchvision")
+NBGRADERIO = "classroom/nbgraderio/"
 ONLY_IN_FUNCTIONS = {
     *"onnx onnxruntime onnxscript".split(),
     "jupyter_core",  # every kernel has it, but `doctor` also runs where there is no Jupyter
@@ -129,7 +130,17 @@ def is_missing_on_colab(found):
     return found.library not in {"torchclinic", *sys.stdlib_module_names, *ON_COLAB}
 
 
-RULES = [runs_upwards, crosses_chapters, brings_torch_into_triage, is_missing_on_colab]
+def goes_around_nbgraderio(found):
+    return found.library in ("nbgrader", "sqlalchemy") and not found.file.startswith(NBGRADERIO)
+
+
+RULES = [
+    runs_upwards,
+    crosses_chapters,
+    brings_torch_into_triage,
+    is_missing_on_colab,
+    goes_around_nbgraderio,
+]
 
 
 def test_every_part_has_its_place():
@@ -140,6 +151,20 @@ def test_every_part_has_its_place():
 @pytest.mark.parametrize("rule", RULES)
 def test_no_import_breaks_the_rule(rule):
     assert [str(found) for found in package_imports() if rule(found)] == []
+
+
+def test_only_nbgraderio_reaches_into_nbgraders_objects():
+    """Its database session is `db`. Elsewhere, a private attribute is only ever one's own."""
+    found = [
+        f"{path.name}:{node.lineno} uses {ast.unparse(node)}"
+        for part in ("classroom", "cli")
+        for path in (PACKAGE / part).rglob("*.py")
+        if not path.is_relative_to(PACKAGE / NBGRADERIO)
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "os")
+        if node.attr == "db" or node.attr.startswith("_") and not node.attr.endswith("__")
+    ]
+    assert found == []
 
 
 @pytest.mark.parametrize(
@@ -157,6 +182,7 @@ def test_no_import_breaks_the_rule(rule):
         ("settings.py", "import torch", brings_torch_into_triage),
         ("lessons/a.py", "class A:\n import onnx", is_missing_on_colab),
         ("checking/a.py", "def f():\n import papermill", is_missing_on_colab),
+        ("classroom/a.py", "def f():\n from nbgrader.api import Grade", goes_around_nbgraderio),
     ],
 )
 def test_each_rule_sees_its_breach(file, text, rule):

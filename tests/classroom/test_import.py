@@ -17,7 +17,7 @@ import pytest
 from nbgrader.api import Gradebook
 
 from torchclinic.classroom.folder import FORMAT, ClassFolder
-from torchclinic.classroom.lms import entries, intake, staging
+from torchclinic.classroom.lms import downloads, intake, staging
 from torchclinic.classroom.lms.receipts import Receipts
 from torchclinic.cli import main
 from torchclinic.packs import chapters
@@ -500,7 +500,7 @@ def test_links_and_pipes_in_a_folder_are_not_read(course):
 
 
 def test_one_students_excess_blocks_nobody_else(course, monkeypatch):
-    monkeypatch.setattr(entries, "MAX_FILE_BYTES", 5000)
+    monkeypatch.setattr(downloads, "MAX_FILE_BYTES", 5000)
     monkeypatch.setattr(staging, "MAX_STUDENT_BYTES", 9000)
     monkeypatch.setattr(staging, "MAX_STUDENT_FILES", 10)
     course.take({"big/x.ipynb": A})
@@ -557,7 +557,7 @@ def test_an_unreadable_entry_is_named(course, offset, value, cause):
     ],
 )
 def test_a_download_past_a_limit_is_refused_whole(course, monkeypatch, limit, value, cause):
-    monkeypatch.setattr(entries, limit, value)
+    monkeypatch.setattr(downloads, limit, value)
     assert cause in course.take({"ann.ipynb": A, "bo.ipynb": B}, status=2)
     assert course.work() == {}
 

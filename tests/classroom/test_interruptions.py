@@ -16,7 +16,7 @@ from nbgrader.api import Gradebook
 
 from tests.classes import START, grade, hand_in, new_class
 from tests.notebooks import FIRST, add_after, blank, solved
-from torchclinic.classroom import readable, recording, workers
+from torchclinic.classroom import readable, storing, workers
 from torchclinic.cli import main
 from torchclinic.grading.options import Settings
 
@@ -97,7 +97,7 @@ def test_a_changed_mark_is_shown_even_if_its_run_was_stopped(capsys, monkeypatch
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(recording, "record", interrupted)
+        patch.setattr(storing, "copy_to_gradebook", interrupted)
         assert main(["class", "grade"]) == 130
     report = grade(capsys)
     assert (report["graded"], len(report["changes"]), report["by"]["s0"]["score"]) == (0, 3, 0)

@@ -9,7 +9,7 @@ import pytest
 from torchclinic.classroom.feedback.moodle import feedback_zip, left_out
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lms.addresses import learn_addresses
-from torchclinic.classroom.lms.matching import Matcher
+from torchclinic.classroom.lms.matching import RowFinder
 from torchclinic.classroom.lms.receipts import Receipt, Receipts
 from torchclinic.classroom.lms.templates import read_template
 from torchclinic.errors import ClinicError
@@ -32,7 +32,7 @@ def in_groups(groups, header=ENGLISH):
 
 def matched(template, name="", readings=None, **ids):
     try:
-        rows = Matcher(template).rows("x", Receipt(ids, name, readings=readings or {}))
+        rows = RowFinder(template).rows("x", Receipt(ids, name, readings=readings or {}))
     except ClinicError:
         return []
     return [int(template.id_of(row)) for row in rows]

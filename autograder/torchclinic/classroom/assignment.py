@@ -5,9 +5,8 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
-from nbgrader.api import Notebook
-
 from torchclinic.classroom.folder import ClassFolder
+from torchclinic.classroom.nbgraderio.gradebook import NotebookRow
 from torchclinic.classroom.release import keep_released
 from torchclinic.errors import ClinicError
 from torchclinic.grading.master import Master
@@ -41,7 +40,7 @@ def is_python(folder: ClassFolder, name: str) -> bool:
         return False
 
 
-def _master(release: Path, stored: Notebook) -> Master:
+def _master(release: Path, stored: NotebookRow) -> Master:
     notebook = read_notebook(release / f"{stored.name}.ipynb")
     language = notebook.metadata.get("kernelspec", {}).get("language", "python")
     if language != "python":

@@ -4,10 +4,8 @@ import errno
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-from nbgrader.api import Gradebook
 
 from torchclinic.classroom import workers
 from torchclinic.classroom.folder import ClassFolder
@@ -19,12 +17,20 @@ from torchclinic.classroom.ledger import (
     new_entry,
     shared_basis,
 )
-from torchclinic.classroom.options import Options, Report, class_settings
-from torchclinic.classroom.recording import record, replace_result
+from torchclinic.classroom.nbgraderio.gradebook import Gradebook
+from torchclinic.classroom.options import BatchOptions, class_settings
+from torchclinic.classroom.storing import copy_to_gradebook, replace_result
 from torchclinic.execution.launching import launcher_for
 from torchclinic.grading.options import Settings
 from torchclinic.grading.submission import Assignment, read_files
 from torchclinic.settings import MEMORY, TIMEOUT
+
+
+@dataclass
+class BatchReport:
+    graded: int = 0
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # a submission that has no result, and why
 
 
 @dataclass(frozen=True)
@@ -38,11 +44,11 @@ class _Job:
 def grade_class(
     folder: ClassFolder,
     assignments: Sequence[Assignment],
-    options: Options,
+    options: BatchOptions,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Report:
+) -> BatchReport:
     """Each result is stored as it arrives."""
-    report, settings = Report(), settings_for(folder, options)
+    report, settings = BatchReport(), settings_for(folder, options)
     with folder.gradebook() as gradebook, ExitStack() as stack:
         jobs = [
             job
@@ -68,7 +74,7 @@ def grade_class(
     return report
 
 
-def settings_for(folder: ClassFolder, options: Options) -> Settings:
+def settings_for(folder: ClassFolder, options: BatchOptions) -> Settings:
     config = folder.config
     configured = config.Execute.get("timeout") or config.ExecutePreprocessor.get("timeout") or 0
     return replace(
@@ -80,7 +86,7 @@ def settings_for(folder: ClassFolder, options: Options) -> Settings:
     )
 
 
-def _students(folder: ClassFolder, assignment: str, options: Options) -> list[str]:
+def _students(folder: ClassFolder, assignment: str, options: BatchOptions) -> list[str]:
     if options.student:
         return [options.student]
     excluded = folder.coursedir.student_id_exclude.split(",")
@@ -91,11 +97,11 @@ def _due(
     folder: ClassFolder,
     gradebook: Gradebook,
     assignment: Assignment,
-    options: Options,
+    options: BatchOptions,
     settings: Settings,
-    report: Report,
+    report: BatchReport,
 ) -> Iterator[_Job]:
-    """A result that still holds is recorded again, in case a run was stopped before it could."""
+    """A result that still holds is copied again, in case a run was stopped before it could."""
     name, shared = assignment.name, shared_basis(assignment)
     for student in _students(folder, name, options):
         try:
@@ -117,13 +123,13 @@ def _due(
             )
             yield _Job(assignment, student, basis, " and ".join(reasons) or again)
         else:
-            record(folder, gradebook, name, student, entry)
+            copy_to_gradebook(folder, gradebook, name, student, entry)
 
 
 def _results(
     folder: ClassFolder,
     jobs: list[_Job],
-    options: Options,
+    options: BatchOptions,
     settings: Settings,
     on_progress: Callable[[int, int], None],
 ) -> Generator[tuple[_Job, "Future[Any]"], None, None]:

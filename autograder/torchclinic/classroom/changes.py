@@ -3,7 +3,7 @@
 from typing import Any
 
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
-from torchclinic.classroom.ledger import Entry, Ledger, differences
+from torchclinic.classroom.ledger import Ledger, LedgerEntry, differences
 from torchclinic.classroom.marks import UNGRADED, Mark, tidy
 from torchclinic.files import write_json
 
@@ -11,7 +11,7 @@ Change = dict[str, Any]  # student, assignment, case (None for the whole mark), 
 Snapshot = dict[str, Any]
 
 
-class Shown:
+class ShownMarks:
     """What was last shown of an assignment. Make it before anything changes the gradebook."""
 
     def __init__(self, folder: ClassFolder, assignment: str) -> None:
@@ -36,7 +36,7 @@ class Shown:
                 self._marks[mark.student] = _snapshot(mark, self._entry(mark))
         self._save()
 
-    def _entry(self, mark: Mark) -> Entry:
+    def _entry(self, mark: Mark) -> LedgerEntry:
         return self._ledger.read(mark.student) or {}
 
     def _save(self) -> None:
@@ -69,19 +69,19 @@ class Shown:
         return found
 
 
-def _automatic(entry: Entry) -> Snapshot:
+def _automatic(entry: LedgerEntry) -> Snapshot:
     results = entry["notebooks"].items()
     scores = {f"{name}/{c['id']}": c["score"] for name, each in results for c in each["cases"]}
     return {"basis": entry["basis"], "automatic": scores}
 
 
-def _snapshot(mark: Mark, entry: Entry) -> Snapshot:
+def _snapshot(mark: Mark, entry: LedgerEntry) -> Snapshot:
     cases = {f"{case.notebook}/{case.id}": case.score for case in mark.cases}
     penalty = tidy(mark.lateness.penalty)
     return {**_automatic(entry), "final": mark.final, "penalty": penalty, "cases": cases}
 
 
-def _compare(old: Snapshot, mark: Mark, entry: Entry) -> list[Change]:
+def _compare(old: Snapshot, mark: Mark, entry: LedgerEntry) -> list[Change]:
     new, found = _snapshot(mark, entry), []
     is_same = old["final"] == new["final"]
     if is_same and not mark.held and old["penalty"] != new["penalty"]:

@@ -4,7 +4,6 @@ from datetime import datetime
 
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lateness import LateRules
-from torchclinic.classroom.recording import submission_of
 from torchclinic.classroom.times import local
 from torchclinic.errors import ClinicError, suggestion
 
@@ -15,7 +14,7 @@ def set_due(folder: ClassFolder, name: str, due: datetime, penalty: str | None) 
         assignment = gradebook.find_assignment(name)
         rules = LateRules(folder, assignment)
         rules.penalty, assignment.duedate = penalty or rules.penalty, due
-        gradebook.db.commit()
+        gradebook.save()
         rules.save()
         return rules.penalty
 
@@ -41,11 +40,11 @@ def extend(folder: ClassFolder, name: str, student: str, until: datetime) -> Non
         rules = LateRules(folder, assignment)
         rules.extensions[student] = until
         if student in folder.students(name):
-            submission_of(gradebook, name, student).extension = None
+            gradebook.submission(name, student).extension = None
         if until == assignment.duedate:
             del rules.extensions[student]
         rules.save()
-        gradebook.db.commit()
+        gradebook.save()
 
 
 def take_canvas_flags_as_current(folder: ClassFolder, name: str) -> None:

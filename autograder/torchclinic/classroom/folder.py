@@ -5,10 +5,7 @@ nbgrader takes seconds to import, so it is imported only where it is used.
 
 import hmac
 import json
-import logging
-import os
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -23,9 +20,9 @@ from torchclinic.errors import ClinicError, suggestion
 from torchclinic.packs import COURSE
 
 if TYPE_CHECKING:
-    from nbgrader.api import Gradebook
-    from nbgrader.coursedir import CourseDirectory
     from traitlets.config import Config
+
+    from torchclinic.classroom.nbgraderio.gradebook import CourseDirectory, Gradebook
 
 FORMAT = 1  # of class.json and of everything else under `.torchclinic`
 CONFIG = "nbgrader_config.py"
@@ -111,7 +108,7 @@ class ClassFolder:
 
     @cached_property
     def coursedir(self) -> "CourseDirectory":
-        from nbgrader.coursedir import CourseDirectory
+        from torchclinic.classroom.nbgraderio.gradebook import CourseDirectory
 
         return CourseDirectory(config=self.config)
 
@@ -123,34 +120,21 @@ class ClassFolder:
     @property
     def database(self) -> Path | None:
         """The gradebook's file, unless a server has it."""
-        from sqlalchemy.engine import make_url
+        from torchclinic.classroom.nbgraderio.gradebook import sqlite_file
 
-        url = make_url(self.coursedir.db_url)
-        is_file = url.get_backend_name() == "sqlite" and url.database
-        return self.root / str(url.database) if is_file else None
+        return self.root / file if (file := sqlite_file(self.coursedir)) else None
 
     @contextmanager
     def gradebook(self) -> Iterator["Gradebook"]:
-        from nbgrader.api import Gradebook, InvalidEntry
-        from sqlalchemy.exc import DBAPIError
+        from torchclinic.classroom.nbgraderio.gradebook import open_gradebook
 
-        # nbgrader stamps a new gradebook by running `alembic`, which it looks for on PATH.
-        scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")
-        if scripts not in path.split(os.pathsep):
-            os.environ["PATH"] = f"{scripts}{os.pathsep}{path}"
-        if not (log := logging.getLogger("tornado.application")).handlers:
-            log.addHandler(logging.NullHandler())  # nbgrader prints a traceback before it raises
         if self._backups is None and (database := self.database):
             backups = Backups(database, self.state)
             backups.expect_sound()
             backups.take()
             self._backups = backups
-        try:
-            with Gradebook(self.coursedir.db_url, self.coursedir.course_id) as gradebook:
-                yield gradebook
-        except (DBAPIError, InvalidEntry) as error:
-            cause = getattr(error, "orig", error)
-            raise ClinicError(f"The gradebook cannot be read or written: {cause}") from error
+        with open_gradebook(self.coursedir) as gradebook:
+            yield gradebook
 
     def assignments(self) -> list[str]:
         """Those with a notebook in `source/`."""

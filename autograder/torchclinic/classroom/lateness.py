@@ -4,19 +4,16 @@ The due date is the gradebook's. The rest is kept beside it, since the gradebook
 a penalty, and holds an extension as a length of time, which would move with the due date.
 """
 
-import logging
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
-
-from nbgrader.api import Assignment, SubmittedAssignment
 
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_or_refuse
+from torchclinic.classroom.nbgraderio.gradebook import AssignmentRow, SubmissionRow
 from torchclinic.classroom.times import TIMESTAMP, read_timestamp
 from torchclinic.files import write_json
 
@@ -37,7 +34,7 @@ class Lateness:
 
 
 class LateRules:
-    def __init__(self, folder: ClassFolder, assignment: Assignment) -> None:
+    def __init__(self, folder: ClassFolder, assignment: AssignmentRow) -> None:
         self._folder, self._assignment = folder, assignment
         self._path = folder.state / "late" / f"{assignment.name}.json"
         self._stored = stored = read_or_refuse(self._path)
@@ -59,14 +56,14 @@ class LateRules:
         if stored != self._stored:
             write_json(self._path, stored)
 
-    def deadline(self, submission: SubmittedAssignment) -> datetime | None:
+    def deadline(self, submission: SubmissionRow) -> datetime | None:
         if (due := self._assignment.duedate) and submission.student_id in self.extensions:
             return max(due, self.extensions[submission.student_id])
         return due and submission.duedate
 
     def judge(
         self,
-        submission: SubmittedAssignment,
+        submission: SubmissionRow,
         canvas_flag: bool | None,
         first_seen: datetime,
         scores: Sequence[float],
@@ -114,7 +111,7 @@ class LateRules:
         if seconds <= 0:
             return 0
         if self.penalty is None:
-            asked = [self._plugin.late_submission_penalty(student, s, seconds) for s in scores]
+            asked = [self._nbgraders_policy(student, s, seconds) for s in scores]
             return sum(max(0, min(a or 0, score)) for a, score in zip(asked, scores, strict=True))
         if not (rate := re.fullmatch(r"(.+)%(/day)?", self.penalty)):
             return max(0, sum(scores))
@@ -122,11 +119,7 @@ class LateRules:
         return max(0, min(sum(scores), self._assignment.max_score * percent / 100))
 
     @cached_property
-    def _plugin(self) -> Any:
-        """The late policy of `nbgrader_config.py`."""
-        from nbgrader.preprocessors import AssignLatePenalties
+    def _nbgraders_policy(self) -> Callable[[str, float, float], float | None]:
+        from torchclinic.classroom.nbgraderio.converting import late_policy
 
-        quiet = logging.Logger("late", logging.ERROR)
-        step = AssignLatePenalties(config=self._folder.config, log=quiet)
-        step.init_plugin()
-        return step.plugin_inst
+        return late_policy(self._folder.config)

@@ -17,7 +17,7 @@ from torchclinic.grading.options import Settings
 from torchclinic.grading.submission import Assignment, Files, read_files
 from torchclinic.notebookio.cells import grade_id
 
-Entry = dict[str, Any]
+LedgerEntry = dict[str, Any]
 _REASONS = {
     "submission": "the submission changed",
     "points": "the points or the set of cases changed",
@@ -53,11 +53,11 @@ def basis_of(shared: dict[str, str], files: Files) -> dict[str, str]:
     return {**shared, "submission": _digest(files.notes, files.content)}
 
 
-def differences(entry: Entry, basis: dict[str, str]) -> list[str]:
+def differences(entry: LedgerEntry, basis: dict[str, str]) -> list[str]:
     return [reason for part, reason in _REASONS.items() if entry["basis"].get(part) != basis[part]]
 
 
-def has_more_room(entry: Entry, settings: Settings) -> bool:
+def has_more_room(entry: LedgerEntry, settings: Settings) -> bool:
     """Whether it met a limit that has since been raised."""
     is_raised = settings.timeout > entry["timeout"] or settings.memory > entry["memory"]
     return is_raised and any(result["met_a_limit"] for result in entry["notebooks"].values())
@@ -69,7 +69,7 @@ def new_entry(
     basis: dict[str, str],
     settings: Settings,
     why: str,
-) -> Entry:
+) -> LedgerEntry:
     notebooks = {}
     for master in assignment.masters:
         result = graded[master.name]
@@ -97,14 +97,14 @@ class Ledger:
         self._folder, self._assignment = folder, assignment
         self._results = folder.state / "results" / assignment
 
-    def read(self, student: str) -> Entry | None:
+    def read(self, student: str) -> LedgerEntry | None:
         stored = read_stored(self._results / f"{student}.json")
         return stored and {"why": "it was graded again", "first_seen": _now(), **stored}
 
-    def write(self, student: str, entry: Entry) -> None:
+    def write(self, student: str, entry: LedgerEntry) -> None:
         write_json(self._results / f"{student}.json", entry)
 
-    def current(self, student: str, shared: dict[str, str]) -> Entry | None:
+    def current(self, student: str, shared: dict[str, str]) -> LedgerEntry | None:
         """The result, if it is that of the submission and the assignment as they are now."""
         if not (entry := self.read(student)) or not entry["is_recorded"]:
             return None

@@ -11,9 +11,9 @@ from itertools import takewhile
 from typing import Any
 
 from nbformat import from_dict
-from nbgrader.api import Grade
 
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_or_refuse
+from torchclinic.classroom.nbgraderio.gradebook import GradeRow
 from torchclinic.files import write_json
 from torchclinic.grading.grade import Graded
 from torchclinic.grading.master import Master
@@ -50,7 +50,7 @@ def digests_of_work(master: Master, graded: Graded) -> dict[str, str]:
     return found
 
 
-def work_of(entry: dict[str, Any], grade: Grade) -> dict[str, Any]:
+def work_of(entry: dict[str, Any], grade: GradeRow) -> dict[str, Any]:
     """What a result in the ledger says of the work behind a grade."""
     cases = entry["notebooks"].get(grade.notebook.name, {}).get("cases", [])
     case: dict[str, Any] = next((case for case in cases if case["grade_id"] == grade.name), {})
@@ -65,7 +65,7 @@ def is_same_work(a: dict[str, Any], b: dict[str, Any]) -> bool:
     return a["submission"] == b["submission"] or a["answer"] == b["answer"] is not None
 
 
-class Shelf:
+class SetAsideScores:
     """The scores that are set aside for one submission. The caller commits the gradebook."""
 
     def __init__(self, folder: ClassFolder, assignment: str, student: str) -> None:
@@ -73,11 +73,11 @@ class Shelf:
         self._scores: list[dict[str, Any]] = read_or_refuse(self._path).get("scores", [])
         self._saved = list(self._scores)
 
-    def earlier(self, grade: Grade) -> list[dict[str, Any]]:
+    def earlier(self, grade: GradeRow) -> list[dict[str, Any]]:
         """The latest is last."""
         return [s for s in self._scores if s["cell"] == [grade.notebook.name, grade.name]]
 
-    def set_aside(self, grade: Grade, work: dict[str, Any]) -> None:
+    def set_aside(self, grade: GradeRow, work: dict[str, Any]) -> None:
         if grade.manual_score is None and grade.extra_credit is None:
             return
         given = {"score": grade.manual_score, "extra_credit": grade.extra_credit}
@@ -87,7 +87,7 @@ class Shelf:
         grade.manual_score = grade.extra_credit = None
         grade.needs_manual_grade = True
 
-    def bring_back(self, grade: Grade, work: dict[str, Any]) -> None:
+    def bring_back(self, grade: GradeRow, work: dict[str, Any]) -> None:
         """Call `save` once the gradebook has the score."""
         if grade.manual_score is not None or grade.extra_credit is not None:
             return
@@ -99,7 +99,7 @@ class Shelf:
             grade.extra_credit, grade.needs_manual_grade = given["extra_credit"], False
             self._scores = [score for score in self._scores if score not in fitting]
 
-    def needs_a_look(self, grade: Grade, work: dict[str, Any]) -> bool:
+    def needs_a_look(self, grade: GradeRow, work: dict[str, Any]) -> bool:
         """Not where part of the points were given for a wrong answer that is now right."""
         if not (earlier := self.earlier(grade)) or not grade.cell.max_score:
             return False

@@ -4,16 +4,15 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from nbgrader.api import Gradebook, SubmittedAssignment
-
 from torchclinic.classroom.assignment import NotPython, load
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lateness import Lateness, LateRules
-from torchclinic.classroom.ledger import Entry, Ledger, shared_basis
+from torchclinic.classroom.ledger import Ledger, LedgerEntry, shared_basis
 from torchclinic.classroom.lms.names import gradebook_name
 from torchclinic.classroom.lms.receipts import Receipt, Receipts
-from torchclinic.classroom.manual import Shelf, answer_cells
-from torchclinic.classroom.options import group_holds
+from torchclinic.classroom.manual import SetAsideScores, answer_cells
+from torchclinic.classroom.nbgraderio.gradebook import Gradebook, SubmissionRow
+from torchclinic.classroom.sentences import describe_holds
 from torchclinic.grading.master import Master
 from torchclinic.grading.results import CaseResult
 
@@ -85,7 +84,7 @@ def figure(value: float) -> str:
 
 
 def holds(marks: list[Mark]) -> list[str]:
-    return group_holds([mark.as_json() for mark in marks])
+    return describe_holds([mark.as_json() for mark in marks])
 
 
 def final_marks(folder: ClassFolder, name: str, students: list[str]) -> list[Mark]:
@@ -105,8 +104,8 @@ def final_marks(folder: ClassFolder, name: str, students: list[str]) -> list[Mar
             receipt = receipts.get(student, Receipt())
             mark = Mark(student, names.get(student, ""), name, UNGRADED, not_graded, receipt)
             if assignment and student in submissions and (entry := ledger.current(student, shared)):
-                shelf = Shelf(folder, name, student)
-                mark = _graded(mark, assignment.masters, submissions[student], entry, rules, shelf)
+                aside = SetAsideScores(folder, name, student)
+                mark = _graded(mark, assignment.masters, submissions[student], entry, rules, aside)
             else:
                 mark = replace(mark, lateness=Lateness(is_late=receipt.is_late))
             found.append(mark)
@@ -126,10 +125,10 @@ def _names(gradebook: Gradebook, receipts: dict[str, Receipt]) -> dict[str, str]
 def _graded(
     mark: Mark,
     masters: list[Master],
-    submission: SubmittedAssignment,
-    entry: Entry,
+    submission: SubmissionRow,
+    entry: LedgerEntry,
     rules: LateRules,
-    shelf: Shelf,
+    aside: SetAsideScores,
 ) -> Mark:
     rows = {notebook.name: notebook for notebook in submission.notebooks}
     cases, scores, waiting = list[CaseMark](), list[float](), list[str]()
@@ -142,7 +141,7 @@ def _graded(
             by_hand = grade.manual_score
             awaits = by_hand is None if case.status == "manual" else grade.needs_manual_grade
             if awaits:
-                waiting.append(case.id + _given_before(shelf.earlier(grade), by_hand))
+                waiting.append(case.id + _given_before(aside.earlier(grade), by_hand))
             score = (case.score if by_hand is None else by_hand) + (grade.extra_credit or 0)
             said = [comments.pop(answer, None) for answer in answers[case.grade_id]]
             cases.append(

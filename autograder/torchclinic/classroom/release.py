@@ -1,15 +1,10 @@
 """Keeping an assignment's release and the gradebook in step with its source."""
 
 import hashlib
-import io
-import logging
 import tempfile
 from pathlib import Path
 
-from nbgrader.api import MissingEntry
-
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
-from torchclinic.errors import ClinicError
 from torchclinic.files import write_atomically, write_json
 
 
@@ -32,9 +27,8 @@ def keep_released(folder: ClassFolder, name: str) -> bool:
 def _as_stored(folder: ClassFolder, name: str, sources: list[Path]) -> str:
     """A digest of the gradebook's tests and points, or nothing if a notebook is not released."""
     with folder.gradebook() as gradebook:
-        try:
-            notebooks = [gradebook.find_notebook(path.stem, name) for path in sources]
-        except MissingEntry:
+        notebooks = [row for path in sources if (row := gradebook.notebook(name, path.stem))]
+        if len(notebooks) < len(sources):
             return ""
         cells = [(n.name, n.max_score, c.checksum) for n in notebooks for c in n.source_cells]
     is_released = all((folder.path("release", name) / path.name).exists() for path in sources)
@@ -43,31 +37,12 @@ def _as_stored(folder: ClassFolder, name: str, sources: list[Path]) -> str:
 
 def _generate(folder: ClassFolder, name: str) -> None:
     """Into a folder aside, since nbgrader deletes the release first and again if it fails."""
-    from nbgrader.converters import GenerateAssignment, NbGraderException
-    from nbgrader.coursedir import CourseDirectory
-    from traitlets.config import LoggingConfigurable
+    from torchclinic.classroom.nbgraderio.converting import generate
 
-    log, said = logging.Logger("generate", logging.WARNING), io.StringIO()
-    log.addHandler(logging.StreamHandler(said))
     with folder.gradebook(), tempfile.TemporaryDirectory(dir=folder.state) as aside:
-        coursedir = CourseDirectory(config=folder.config, assignment_id=name)
-        coursedir.release_directory = str(Path(aside).relative_to(folder.root))
-        parent = LoggingConfigurable(config=folder.config, log=log)
-        try:
-            GenerateAssignment(coursedir=coursedir, parent=parent, log=log, force=True).start()
-        except NbGraderException as error:
-            causes = [
-                line for line in said.getvalue().splitlines() if "Error" in line.split(" ")[0]
-            ]
-            cause = causes[-1] if causes else error
-            raise ClinicError(
-                f"nbgrader cannot generate {name} from its source: {cause}"
-            ) from error
-        made = Path(coursedir.format_path(coursedir.release_directory, ".", name))
+        made = generate(folder.config, name, Path(aside).relative_to(folder.root))
         for path in filter(Path.is_file, made.rglob("*")):
-            target, content = (
-                folder.path("release", name) / path.relative_to(made),
-                path.read_bytes(),
-            )
+            target = folder.path("release", name) / path.relative_to(made)
+            content = path.read_bytes()
             if not target.exists() or target.read_bytes() != content:
                 write_atomically(target, content)

@@ -1,6 +1,6 @@
 """Bringing all that repeats a final mark in step with it: the gradebook and the pages."""
 
-from torchclinic.classroom.changes import Shown
+from torchclinic.classroom.changes import ShownMarks
 from torchclinic.classroom.feedback.returning import withdraw_stale
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lateness import LateRules
@@ -11,13 +11,13 @@ def settle(folder: ClassFolder, name: str, student: str | None = None) -> list[M
     """An assignment's final marks, or one student's. Every command that may move one calls it."""
     with folder.lock():
         marks = final_marks(folder, name, [student] if student else folder.students(name))
-        Shown(folder, name)
-        _copy_to_gradebook(folder, name, marks)
+        ShownMarks(folder, name)
+        _store_lateness(folder, name, marks)
         withdraw_stale(folder, name, marks, is_whole_class=student is None)
     return marks
 
 
-def _copy_to_gradebook(folder: ClassFolder, name: str, marks: list[Mark]) -> None:
+def _store_lateness(folder: ClassFolder, name: str, marks: list[Mark]) -> None:
     graded = {mark.student: mark for mark in marks if mark.status != UNGRADED}
     with folder.gradebook() as gradebook:
         assignment = gradebook.find_assignment(name)
@@ -32,5 +32,5 @@ def _copy_to_gradebook(folder: ClassFolder, name: str, marks: list[Mark]) -> Non
                 for number, notebook in enumerate(submission.notebooks):
                     penalty = mark.lateness.penalty if number == 0 else None
                     notebook.late_submission_penalty = penalty or None
-        gradebook.db.commit()
+        gradebook.save()
         rules.save()

@@ -12,19 +12,19 @@ from torchclinic.classroom.lms.templates import Template
 from torchclinic.classroom.marks import UNGRADED, Mark
 from torchclinic.files import mirror, write_atomically
 
-_RECEIPTS = ("timestamp.txt", "submission_secret.txt")  # `nbgrader release_feedback` reads these
+_FOR_NBGRADER = ("timestamp.txt", "submission_secret.txt")  # its `release_feedback` reads these
 
 
 @dataclass(frozen=True)
-class Returned:
+class FeedbackFiles:
     report: Path | None
     moodle_zip: Path | None
 
 
-def write_feedback(folder: ClassFolder, assignment: str, marks: list[Mark]) -> Returned:
+def write_feedback(folder: ClassFolder, assignment: str, marks: list[Mark]) -> FeedbackFiles:
     written = {mark.student: write_pages(folder, mark) for mark in marks if mark.status != UNGRADED}
     archive = moodle.feedback_zip(folder, assignment, written)
-    return Returned(
+    return FeedbackFiles(
         _write_report(folder, assignment, marks), _replace(_zip(folder, assignment), archive)
     )
 
@@ -35,7 +35,7 @@ def write_pages(folder: ClassFolder, mark: Mark) -> dict[str, bytes]:
     target = folder.path("feedback", mark.assignment, mark.student)
     for name, page in made.items():
         write_atomically(target / name, page)
-    for name in _RECEIPTS:
+    for name in _FOR_NBGRADER:
         mirror(folder.path("submitted", mark.assignment, mark.student) / name, target / name)
     return made
 
@@ -58,7 +58,7 @@ def withdraw(folder: ClassFolder, assignment: str, student: str) -> None:
     """The instructor's own files in the student's folder stay."""
     if found := _pages(folder, assignment, student):
         target = folder.path("feedback", assignment, student)
-        for path in (_zip(folder, assignment), *found, *(target / name for name in _RECEIPTS)):
+        for path in (_zip(folder, assignment), *found, *(target / name for name in _FOR_NBGRADER)):
             path.unlink(missing_ok=True)
         with suppress(OSError):
             target.rmdir()  # or nbgrader would take the feedback for done

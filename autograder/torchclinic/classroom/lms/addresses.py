@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
-from torchclinic.classroom.lms.matching import Matcher
+from torchclinic.classroom.lms.matching import RowFinder
 from torchclinic.classroom.lms.receipts import Receipt, Receipts
 from torchclinic.classroom.lms.templates import GROUP_WORDS, Template
 from torchclinic.errors import ClinicError
@@ -37,18 +37,18 @@ def learn_addresses(folder: ClassFolder, assignment: str, worksheet: Template) -
     """Remembers what a worksheet tells. False if it is not this assignment's."""
     if worksheet.lms != "moodle":
         return False
-    matcher, receipts = Matcher(worksheet), _from_moodle(folder, assignment)
+    finder, receipts = RowFinder(worksheet), _from_moodle(folder, assignment)
     people: dict[str, list[str]] = {}
     groups: dict[str, list[str]] = {}
     for student, receipt in receipts.items():
         try:
-            ids = [worksheet.id_of(row) for row in matcher.rows(student, receipt)]
+            ids = [worksheet.id_of(row) for row in finder.rows(student, receipt)]
         except ClinicError:
             continue
-        (groups if matcher.is_group(receipt) else people)[receipt.ids["moodle"]] = ids
+        (groups if finder.is_group(receipt) else people)[receipt.ids["moodle"]] = ids
     if not people and not groups:
         return False
-    keys, participants = {r.ids["moodle"] for r in receipts.values()}, set(matcher.by_id)
+    keys, participants = {r.ids["moodle"] for r in receipts.values()}, set(finder.by_id)
     # A group that handed in nothing has an id that we never see, and it may be any number.
     knows_every_group = participants <= {member for ids in groups.values() for member in ids}
     numbers: dict[str, list[str]] = {key: [] for key in keys & participants} | people
@@ -56,7 +56,7 @@ def learn_addresses(folder: ClassFolder, assignment: str, worksheet: Template) -
         numbers[key] = []
         if key.isdecimal() and key not in participants - set(members):
             numbers[key] = [key, *(m for m in members if knows_every_group and m not in keys)]
-    stored = {"format": FORMAT, "has_groups": matcher.has_groups or bool(groups), "ids": numbers}
+    stored = {"format": FORMAT, "has_groups": finder.has_groups or bool(groups), "ids": numbers}
     write_json(_path(folder, assignment), stored)
     return True
 

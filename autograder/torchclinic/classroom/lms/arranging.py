@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from torchclinic.classroom.lms.belonging import Belonging
-from torchclinic.classroom.lms.layouts import Assignment, HandIn
+from torchclinic.classroom.lms.layouts import ExpectedWork, HandIn
 from torchclinic.classroom.lms.names import file_name, folded, unused
 from torchclinic.classroom.times import TIMESTAMP
 from torchclinic.errors import ClinicError
@@ -19,7 +19,7 @@ _REPEAT = re.compile(r"(?<=.)-([1-9]\d?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12
 
 
 @dataclass(frozen=True)
-class File:
+class UnpackedFile:
     label: str
     parts: tuple[str, ...]
     stored: Path
@@ -27,12 +27,16 @@ class File:
     is_notebook: bool
 
 
-_Placing = tuple[list[str], File]
+_Placing = tuple[list[str], UnpackedFile]
 Skipped = list[tuple[str, str]]  # a file, and why it was not placed
 
 
 def arrange(
-    files: list[File], hand_in: HandIn, assignment: Assignment, folder: Path, skipped: Skipped
+    files: list[UnpackedFile],
+    hand_in: HandIn,
+    assignment: ExpectedWork,
+    folder: Path,
+    skipped: Skipped,
 ) -> None:
     """Moves the files into `folder`."""
     named = _names_in(files)
@@ -41,7 +45,7 @@ def arrange(
     _lay_out(_paths(files, named, assignment, skipped), folder)
 
 
-def rooted(files: list[File], belonging: Belonging, skipped: Skipped) -> list[File]:
+def rooted(files: list[UnpackedFile], belonging: Belonging, skipped: Skipped) -> list[UnpackedFile]:
     """Paths as seen from the assignment's notebook, which is how its code names them."""
     files = _without_solutions(files, skipped)
     notebooks = sorted((f for f in files if f.is_notebook), key=lambda f: len(f.parts))
@@ -58,7 +62,7 @@ def rooted(files: list[File], belonging: Belonging, skipped: Skipped) -> list[Fi
     ]
 
 
-def _without_solutions(files: list[File], skipped: Skipped) -> list[File]:
+def _without_solutions(files: list[UnpackedFile], skipped: Skipped) -> list[UnpackedFile]:
     """A student who zips their whole copy of the course does not claim its solutions."""
     sources = {("solutions", "src", f"{chapter.stem}.py") for chapter in COURSE.chapters}
     published = {file.parts[:-2]: file for file in files if file.parts[-3:] in sources}
@@ -69,10 +73,10 @@ def _without_solutions(files: list[File], skipped: Skipped) -> list[File]:
 
 
 def _paths(
-    files: list[File], named: set[str], assignment: Assignment, skipped: Skipped
+    files: list[UnpackedFile], named: set[str], assignment: ExpectedWork, skipped: Skipped
 ) -> list[_Placing]:
     """Notebooks go to the top and nothing is hidden, unless a notebook names the path."""
-    notebooks: dict[tuple[bytes, str], tuple[str, File]] = {}
+    notebooks: dict[tuple[bytes, str], tuple[str, UnpackedFile]] = {}
     rest = []
     for file in files:
         if not file.is_notebook or ("/".join(file.parts) in named and file.parts[1:]):
@@ -80,7 +84,7 @@ def _paths(
             continue
         stem = re.sub(r"(\.ipynb)?(\.txt|\.json)?$", "", file.parts[-1], flags=re.I)
         key = file.digest, stem if len(assignment.notebooks) > 1 else ""
-        copy: File | None = file
+        copy: UnpackedFile | None = file
         if key not in notebooks or stem in assignment.notebooks:
             copy = notebooks[key][1] if key in notebooks else None
             notebooks[key] = stem, file
@@ -97,7 +101,7 @@ def _paths(
     return paths + [(list(map(safe, file.parts)), file) for file in rest]
 
 
-def _names_in(files: list[File]) -> set[str]:
+def _names_in(files: list[UnpackedFile]) -> set[str]:
     """The words of the notebooks' cells that may name a file, whole and part by part."""
     named: set[str] = set()
     if len(files) == 1:
@@ -112,8 +116,8 @@ def _names_in(files: list[File]) -> set[str]:
 
 
 def _as_uploaded(
-    files: list[File], uploads: set[str], named: set[str], assignment: Assignment
-) -> list[File]:
+    files: list[UnpackedFile], uploads: set[str], named: set[str], assignment: ExpectedWork
+) -> list[UnpackedFile]:
     """Without the `-1` that Canvas adds to a name it has seen. A name may really end so, too."""
     plain = {file: _REPEAT.sub("", file.parts[0]) for file in files if file.label in uploads}
     rivals, renamed = Counter(plain.values()), []

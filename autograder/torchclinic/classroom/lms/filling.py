@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from torchclinic.classroom.lms.matching import Matcher
+from torchclinic.classroom.lms.matching import RowFinder
 from torchclinic.classroom.lms.sheet import Row
 from torchclinic.classroom.lms.templates import NoColumn, Template, number
 from torchclinic.classroom.marks import Mark, figure, holds
@@ -17,22 +17,22 @@ _CANVAS_IDENTIFYING = (
 
 
 @dataclass
-class Filled:
+class FilledSheet:
     content: bytes = b""
     counts: dict[int, int] = field(default_factory=dict)  # marks by column
     scales: list[str] = field(default_factory=list)  # how points became marks
     warnings: list[str] = field(default_factory=list)
 
 
-def fill(template: Template, assignments: dict[str, list[Mark]], asked: str | None) -> Filled:
+def fill(template: Template, assignments: dict[str, list[Mark]], asked: str | None) -> FilledSheet:
     """`assignments` holds those that somebody handed in."""
-    matcher, filled = Matcher(template), Filled()
+    finder, filled = RowFinder(template), FilledSheet()
     if template.lms == "moodle" and len(assignments) > 1:
         # Participant ids belong to one assignment, so they tell which this sheet is for.
         fitting = {
             name: marks
             for name, marks in assignments.items()
-            if any(matcher.by_id.get(mark.receipt.ids.get("moodle", "")) for mark in marks)
+            if any(finder.by_id.get(mark.receipt.ids.get("moodle", "")) for mark in marks)
         }
         assignments = fitting or assignments
     if len(assignments) > 1 and (asked or template.lms == "moodle"):
@@ -52,7 +52,7 @@ def fill(template: Template, assignments: dict[str, list[Mark]], asked: str | No
                 "Export one at a time."
             )
         filled.warnings += holds(marks)
-        _fill_column(matcher, column, marks, filled)
+        _fill_column(finder, column, marks, filled)
     if not filled.counts:
         raise ClinicError("\n".join(["No mark could be filled in.", *filled.warnings]))
     kept = {*template.columns(*_CANVAS_IDENTIFYING), *filled.counts}
@@ -63,13 +63,13 @@ def fill(template: Template, assignments: dict[str, list[Mark]], asked: str | No
     return filled
 
 
-def _fill_column(matcher: Matcher, column: int, marks: list[Mark], filled: Filled) -> None:
-    template, warn = matcher.template, filled.warnings.append
+def _fill_column(finder: RowFinder, column: int, marks: list[Mark], filled: FilledSheet) -> None:
+    template, warn = finder.template, filled.warnings.append
     title, decimal_mark = template.header[column], template.decimal_mark(column)
     pairs: list[tuple[Mark, Row]] = []
     for mark in marks:
         try:
-            pairs += [(mark, row) for row in matcher.rows(mark.student, mark.receipt)]
+            pairs += [(mark, row) for row in finder.rows(mark.student, mark.receipt)]
         except ClinicError as error:
             warn(f"{title}: {mark.label} is not in the sheet: {error}.")
 

@@ -7,15 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from nbgrader.api import Student
-
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lms.belonging import Belonging
-from torchclinic.classroom.lms.entries import in_download
-from torchclinic.classroom.lms.layouts import Assignment, HandIn, sort
+from torchclinic.classroom.lms.downloads import in_download
+from torchclinic.classroom.lms.layouts import ExpectedWork, HandIn, sort
 from torchclinic.classroom.lms.names import folded, gradebook_name, unused
 from torchclinic.classroom.lms.receipts import Receipt, Receipts, student_ids
-from torchclinic.classroom.lms.staging import Stage, Staged
+from torchclinic.classroom.lms.staging import Stage, StagedWork
 from torchclinic.classroom.lms.superseding import is_unchanged, why_kept
 from torchclinic.classroom.times import TIMESTAMP
 from torchclinic.errors import ClinicError
@@ -24,7 +22,7 @@ _SAMPLE = 30  # students, at most, whose work tells which assignment a download 
 
 
 @dataclass(frozen=True)
-class Placed:
+class PlacedWork:
     student: str
     name: str
     outcome: str  # new, replaced, unchanged, kept (what is there stays) or refused
@@ -33,10 +31,10 @@ class Placed:
 
 
 @dataclass
-class Imported:
+class ImportSummary:
     layout: str
     skipped: list[tuple[str, str]]  # a file, and why it was not placed
-    students: list[Placed] = field(default_factory=list)
+    students: list[PlacedWork] = field(default_factory=list)
     misplaced: dict[str, str] = field(default_factory=dict)  # others, with whose work they hold
 
 
@@ -45,19 +43,19 @@ Pairs = list[tuple[str, HandIn]]
 
 def import_download(
     folder: ClassFolder, name: str, path: Path, track: Callable[[Pairs], Iterable] = iter
-) -> Imported:
+) -> ImportSummary:
     if folder.root.is_relative_to(path.resolve()):
         raise ClinicError(f"{path} holds the class itself. Name the download's zip or folder.")
     notebooks = sorted(notebook.stem for notebook in folder.path("source", name).glob("*.ipynb"))
     others = [other for other in folder.assignments() if other != name]
     students = {folded(student) for each in (name, *others) for student in folder.students(each)}
-    assignment = Assignment(name, notebooks, others, students)
+    assignment = ExpectedWork(name, notebooks, others, students)
     with folder.lock(), in_download(path) as entries:
         found, belonging = sort(entries, assignment), Belonging(folder, name)
-        imported = Imported(found.layout, found.skipped)
+        imported = ImportSummary(found.layout, found.skipped)
         receipts, scratch = Receipts(folder, name), folder.state / "importing"
 
-        def stage(hand_in: HandIn, skipped: list[tuple[str, str]]) -> Staged:
+        def stage(hand_in: HandIn, skipped: list[tuple[str, str]]) -> StagedWork:
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir(parents=True)
             return Stage(scratch, skipped, belonging).build(hand_in, assignment)
@@ -73,7 +71,7 @@ def import_download(
                 try:
                     staged = stage(hand_in, imported.skipped)
                 except ClinicError as error:
-                    placed = Placed(student, hand_in.name, "refused", note=str(error))
+                    placed = PlacedWork(student, hand_in.name, "refused", note=str(error))
                 else:
                     placed = _place(folder, student, hand_in, staged, receipts, belonging)
                 imported.students.append(placed)
@@ -89,7 +87,7 @@ def import_download(
 
 
 def _other_assignment(
-    hand_ins: list[HandIn], stage: Callable[[HandIn, list], Staged], assignment: str
+    hand_ins: list[HandIn], stage: Callable[[HandIn, list], StagedWork], assignment: str
 ) -> str | None:
     """The assignment that over two thirds of a sample are work for, if it is another."""
     owners = Counter[str]()
@@ -119,10 +117,10 @@ def _place(
     folder: ClassFolder,
     student: str,
     hand_in: HandIn,
-    staged: Staged,
+    staged: StagedWork,
     receipts: Receipts,
     belonging: Belonging,
-) -> Placed:
+) -> PlacedWork:
     target = folder.path("submitted", belonging.assignment, student)
     before = receipts.by_student.get(student, Receipt())
     notes = _remarks(staged, belonging)
@@ -149,10 +147,10 @@ def _place(
     if outcome == "kept" and belonging.is_foreign(staged.owner):  # it tells nothing of this work
         receipt = replace(before, ids=receipt.ids, name=receipt.name, readings=receipt.readings)
     receipts.write(student, receipt)
-    return Placed(student, receipt.name, outcome, bool(receipt.is_late), "; ".join(notes))
+    return PlacedWork(student, receipt.name, outcome, bool(receipt.is_late), "; ".join(notes))
 
 
-def _remarks(staged: Staged, belonging: Belonging) -> list[str]:
+def _remarks(staged: StagedWork, belonging: Belonging) -> list[str]:
     remarks = {
         "handed in no notebook": not staged.has_notebook,
         f"handed in work for {staged.owner}": belonging.is_foreign(staged.owner),
@@ -163,7 +161,7 @@ def _remarks(staged: Staged, belonging: Belonging) -> list[str]:
 
 
 def _receipt(
-    before: Receipt, hand_in: HandIn, staged: Staged, outcome: str, has_time: bool
+    before: Receipt, hand_in: HandIn, staged: StagedWork, outcome: str, has_time: bool
 ) -> Receipt:
     """It describes the work that is in `submitted/` now. `has_time`: that has a timestamp."""
     ids, name = before.ids | {hand_in.source: hand_in.key}, hand_in.name or before.name
@@ -183,14 +181,6 @@ def _receipt(
     return receipt
 
 
-def _enrol(folder: ClassFolder, students: list[Placed]) -> None:
-    """In one transaction. A name that the gradebook already has is the instructor's, and stays."""
+def _enrol(folder: ClassFolder, students: list[PlacedWork]) -> None:
     with folder.gradebook() as gradebook:
-        known = {student.id: student for student in gradebook.students}
-        for placed in students:
-            student = known.get(placed.student) or Student(id=placed.student)
-            if not (student.first_name or student.last_name):
-                first, _, last = gradebook_name(placed.name).rpartition(" ")
-                student.first_name, student.last_name = first or None, last or None
-            gradebook.db.add(student)
-        gradebook.db.commit()
+        gradebook.enrol({placed.student: gradebook_name(placed.name) for placed in students})

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from torchclinic.classroom.lms.entries import Entry
+from torchclinic.classroom.lms.downloads import DownloadEntry
 from torchclinic.classroom.lms.names import folded
 
 _MOODLE_MARK = "_assignsubmission_"
@@ -18,7 +18,7 @@ _TYPED = "it is text or a link typed into the LMS, not a file"
 
 
 @dataclass(frozen=True)
-class Assignment:
+class ExpectedWork:
     name: str
     notebooks: list[str]  # the stems of its notebooks
     others: list[str]  # the class's other assignments
@@ -39,7 +39,7 @@ class HandIn:
     name: str = ""
     is_late: bool | None = None
     attachment: int = 0  # Canvas's id of the newest file; ids rise with time
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[DownloadEntry] = field(default_factory=list)
     # Each id with its name, where Canvas's file names can be read in two ways.
     readings: dict[str, str] = field(default_factory=dict)
 
@@ -49,13 +49,13 @@ class HandIn:
 
 
 @dataclass
-class Sorted:
+class SortedDownload:
     layout: str
     hand_ins: list[HandIn] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)  # a file, and why
 
 
-def sort(entries: list[Entry], assignment: Assignment) -> Sorted:
+def sort(entries: list[DownloadEntry], assignment: ExpectedWork) -> SortedDownload:
     skipped = [(entry.label, entry.fault) for entry in entries if entry.parts == ("/",)]
     entries = [entry for entry in entries if entry.parts != ("/",)]
     while not (reader := _lms(entries)) and _is_wrapped(entries, assignment):
@@ -66,7 +66,7 @@ def sort(entries: list[Entry], assignment: Assignment) -> Sorted:
     return found
 
 
-def _lms(entries: list[Entry]) -> str:
+def _lms(entries: list[DownloadEntry]) -> str:
     """By majority, since one student's file name must not decide it."""
     tops = {entry.parts[0] for entry in entries}
     canvas = {top for top in tops if _readings(top.partition(_MOODLE_MARK)[0], [])}
@@ -79,7 +79,7 @@ def _lms(entries: list[Entry]) -> str:
     return "canvas" if is_flat and len(canvas) >= len(rest) else ""
 
 
-def _is_wrapped(entries: list[Entry], assignment: Assignment) -> bool:
+def _is_wrapped(entries: list[DownloadEntry], assignment: ExpectedWork) -> bool:
     """Whether a lone top folder holds the class, and is not one student's."""
     tops = {e.parts[0] for e in entries if e.parts[1:] or _WORK.fullmatch(e.parts[0])}
     inner = [entry.at(*entry.parts[1:]) for entry in entries if entry.parts[1:]]
@@ -97,8 +97,8 @@ def _is_wrapped(entries: list[Entry], assignment: Assignment) -> bool:
     return bool(folders) or len(direct) > 1
 
 
-def _moodle(entries: list[Entry], assignment: Assignment) -> Sorted:
-    found, students = Sorted("Moodle"), dict[str, HandIn]()
+def _moodle(entries: list[DownloadEntry], assignment: ExpectedWork) -> SortedDownload:
+    found, students = SortedDownload("Moodle"), dict[str, HandIn]()
     for entry in entries:
         # The first match, since a student may name a file after somebody else.
         head, mark, tail = entry.parts[0].partition(_MOODLE_MARK)
@@ -168,12 +168,12 @@ class _Sure:
         return min(misfits, default=user < 3)
 
 
-def _canvas(entries: list[Entry], assignment: Assignment) -> Sorted:
+def _canvas(entries: list[DownloadEntry], assignment: ExpectedWork) -> SortedDownload:
     """A download holds each student's last attempt alone, so all of its files count."""
-    found = Sorted("Canvas")
+    found = SortedDownload("Canvas")
     options = [(entry, _readings(entry.parts[0], assignment.notebooks)) for entry in entries]
     sure = _Sure([readings[0] for _, readings in options if len(readings) == 1])
-    students = defaultdict[tuple[str, str], list[tuple[list[_Reading], Entry]]](list)
+    students = defaultdict[tuple[str, str], list[tuple[list[_Reading], DownloadEntry]]](list)
     for entry, readings in options:
         if left := sure.narrowed(readings):
             students[left[0].source, left[0].key].append((left, entry))
@@ -195,8 +195,8 @@ def _canvas(entries: list[Entry], assignment: Assignment) -> Sorted:
     return found
 
 
-def _plain(entries: list[Entry], assignment: Assignment) -> Sorted:
-    found, students = Sorted("plain folders"), defaultdict[str, list[Entry]](list)
+def _plain(entries: list[DownloadEntry], assignment: ExpectedWork) -> SortedDownload:
+    found, students = SortedDownload("plain folders"), defaultdict[str, list[DownloadEntry]](list)
     for entry in entries:
         top, *rest = entry.parts
         if rest:

@@ -50,7 +50,7 @@ def _lines(rows: list[Row]) -> str:
     return ", ".join(str(row.line) for row in rows[:5])
 
 
-class Matcher:
+class RowFinder:
     def __init__(self, template: Template) -> None:
         self.template, self.students = template, template.students()
         self.by_id = defaultdict[str, list[Row]](list)

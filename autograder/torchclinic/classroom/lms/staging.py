@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchclinic.classroom.lms.arranging import File, arrange, rooted
+from torchclinic.classroom.lms.arranging import UnpackedFile, arrange, rooted
 from torchclinic.classroom.lms.belonging import Belonging
-from torchclinic.classroom.lms.entries import Entry, in_zip
-from torchclinic.classroom.lms.layouts import Assignment, HandIn
+from torchclinic.classroom.lms.downloads import DownloadEntry, in_zip
+from torchclinic.classroom.lms.layouts import ExpectedWork, HandIn
 from torchclinic.classroom.lms.names import file_name
 from torchclinic.classroom.times import TIMESTAMP, read_timestamp
 from torchclinic.errors import ClinicError
@@ -22,7 +22,7 @@ MAX_PATH_BYTES = 500
 
 
 @dataclass(frozen=True)
-class Staged:
+class StagedWork:
     folder: Path
     has_notebook: bool
     timestamp: str  # ISO 8601 in UTC, or empty
@@ -60,7 +60,7 @@ class Stage:
         self.count = self.size = 0
         self.lost_a_file = False
 
-    def build(self, hand_in: HandIn, assignment: Assignment) -> Staged:
+    def build(self, hand_in: HandIn, assignment: ExpectedWork) -> StagedWork:
         files = self._unpack(hand_in.entries, 0)
         has_notebook = any(file.is_notebook for file in files)
         if self.lost_a_file and not has_notebook:
@@ -76,9 +76,9 @@ class Stage:
         files = rooted(files, self.belonging, self.skipped)
         arrange(files, hand_in, assignment, folder, self.skipped)
         owner = self.belonging.of_submission(folder)
-        return Staged(folder, has_notebook, timestamp, digest(folder), owner)
+        return StagedWork(folder, has_notebook, timestamp, digest(folder), owner)
 
-    def _keep_time(self, stamp: File | None, target: Path) -> str:
+    def _keep_time(self, stamp: UnpackedFile | None, target: Path) -> str:
         """One that cannot be read stays as it is, so that the work does not pass for punctual."""
         content = stamp.stored.read_bytes() if stamp else b""
         try:
@@ -88,14 +88,14 @@ class Stage:
         target.write_bytes(f"{moment} UTC".encode() if moment else content)
         return moment
 
-    def _unpack(self, entries: list[Entry], depth: int) -> list[File]:
+    def _unpack(self, entries: list[DownloadEntry], depth: int) -> list[UnpackedFile]:
         size = self.size + sum(entry.size for entry in entries if not entry.fault)
         if self.count + len(entries) > MAX_STUDENT_FILES:
             raise ClinicError(f"a student may hand in {MAX_STUDENT_FILES:,} files at most")
         if size > MAX_STUDENT_BYTES:
             raise ClinicError(f"a student may hand in {MAX_STUDENT_BYTES // 10**6:,} MB at most")
         first, self.count, self.size = self.count, self.count + len(entries), size
-        files: list[File] = []
+        files: list[UnpackedFile] = []
         for number, entry in enumerate(entries, first):
             try:
                 file = self._store(entry, self.scratch / str(number))
@@ -107,7 +107,7 @@ class Stage:
             files += self._opened(file, entry.label, depth + 1) if is_zip else [file]
         return files
 
-    def _store(self, entry: Entry, stored: Path) -> File:
+    def _store(self, entry: DownloadEntry, stored: Path) -> UnpackedFile:
         if len("/".join(map(file_name, entry.parts)).encode()) > MAX_PATH_BYTES:
             raise ClinicError(f"its path is over {MAX_PATH_BYTES} bytes long")
         content = hashlib.sha256()
@@ -116,9 +116,9 @@ class Stage:
                 file.write(chunk)
                 content.update(chunk)
         is_notebook = _is_notebook(entry.parts[-1], stored)
-        return File(entry.label, entry.parts, stored, content.digest(), is_notebook)
+        return UnpackedFile(entry.label, entry.parts, stored, content.digest(), is_notebook)
 
-    def _opened(self, archive: File, label: str, depth: int) -> list[File]:
+    def _opened(self, archive: UnpackedFile, label: str, depth: int) -> list[UnpackedFile]:
         """What is in a student's zip. One that yields no notebook may be data, and stays a zip."""
         lost_before = self.lost_a_file
         try:

@@ -5,11 +5,11 @@ from pathlib import Path
 from torchclinic.classroom.lms.belonging import Belonging
 from torchclinic.classroom.lms.layouts import HandIn
 from torchclinic.classroom.lms.receipts import Receipt
-from torchclinic.classroom.lms.staging import Staged, digest
+from torchclinic.classroom.lms.staging import StagedWork, digest
 from torchclinic.classroom.times import TIMESTAMP
 
 
-def is_unchanged(present: Path, before: Receipt, staged: Staged) -> bool:
+def is_unchanged(present: Path, before: Receipt, staged: StagedWork) -> bool:
     """By the receipt first, so that a repair which the instructor made by hand stays."""
     if staged.digest in before.digests[-1:]:
         return True
@@ -18,7 +18,7 @@ def is_unchanged(present: Path, before: Receipt, staged: Staged) -> bool:
 
 
 def why_kept(
-    present: Path, before: Receipt, hand_in: HandIn, staged: Staged, belonging: Belonging
+    present: Path, before: Receipt, hand_in: HandIn, staged: StagedWork, belonging: Belonging
 ) -> str:
     """Why different work that is present stays. Empty if it gives way."""
     if belonging.is_foreign(staged.owner):
@@ -32,7 +32,7 @@ def why_kept(
     return "" if is_no_work and staged.owner == belonging.assignment else reason
 
 
-def _why_stale(present: Path, before: Receipt, hand_in: HandIn, staged: Staged) -> str:
+def _why_stale(present: Path, before: Receipt, hand_in: HandIn, staged: StagedWork) -> str:
     newer = "what was imported before is newer"
     if 0 < hand_in.attachment < before.attachment:
         return newer

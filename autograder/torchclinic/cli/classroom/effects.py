@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from torchclinic.classroom.changes import Shown
+from torchclinic.classroom.changes import ShownMarks
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.marks import UNTIMED, holds
-from torchclinic.classroom.options import describe
+from torchclinic.classroom.sentences import describe_change
 from torchclinic.classroom.settling import settle
 from torchclinic.cli.terminal import say
 
@@ -15,12 +15,12 @@ from torchclinic.cli.terminal import say
 def showing_effects(folder: ClassFolder, name: str) -> Iterator[None]:
     """The changes stay due, so that the next `class grade` has them all in its report."""
     with folder.lock():
-        listed = Shown(folder, name).changes(settle(folder, name))
+        listed = ShownMarks(folder, name).changes(settle(folder, name))
         yield
         marks = settle(folder, name)
-        changes = Shown(folder, name).changes(marks)
+        changes = ShownMarks(folder, name).changes(marks)
     for change in changes:
         if change not in listed:
-            say(describe(change))
+            say(describe_change(change))
     for line in holds([mark for mark in marks if mark.status == UNTIMED]):
         say(line, stderr=True)

@@ -6,14 +6,15 @@ from typing import Any
 
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.memo import Memo
-from torchclinic.classroom.options import Options, class_settings, describe, group_holds
+from torchclinic.classroom.options import BatchOptions, class_settings
+from torchclinic.classroom.sentences import describe_change, describe_holds
 from torchclinic.cli.terminal import console, plain, progress_bar, table
 from torchclinic.errors import ClinicError
 
 
 def run(arguments: Namespace) -> int:
     folder, names = ClassFolder.find(), "jobs timeout memory scheduler force".split()
-    options = Options(**{name: getattr(arguments, name) for name in names})
+    options = BatchOptions(**{name: getattr(arguments, name) for name in names})
     with folder.lock():
         memo = Memo(folder, [arguments.assignment, options.timeout, options.memory])
         if not options.force and (report := memo.recall()):
@@ -32,10 +33,10 @@ def _start_importing_torch(folder: ClassFolder) -> None:
         launcher_for(class_settings().rules()).warm(["torch", "matplotlib.figure"])
 
 
-def _grade(folder: ClassFolder, arguments: Namespace, options: Options, memo: Memo) -> int:
+def _grade(folder: ClassFolder, arguments: Namespace, options: BatchOptions, memo: Memo) -> int:
     from torchclinic.classroom.assignment import NotPython, load
     from torchclinic.classroom.batch import grade_class
-    from torchclinic.classroom.changes import Shown
+    from torchclinic.classroom.changes import ShownMarks
     from torchclinic.classroom.marks import UNGRADED
     from torchclinic.classroom.settling import settle
 
@@ -45,7 +46,7 @@ def _grade(folder: ClassFolder, arguments: Namespace, options: Options, memo: Me
             assignments.append(load(folder, name))
         except ClinicError as error:
             (skipped if isinstance(error, NotPython) else errors).append(str(error))
-    shown = {each.name: Shown(folder, each.name) for each in assignments}
+    shown = {each.name: ShownMarks(folder, each.name) for each in assignments}
     with progress_bar("Grading") as on_progress:
         done = grade_class(folder, assignments, options, on_progress)
     marks = {name: [m for m in settle(folder, name) if m.status != UNGRADED] for name in shown}
@@ -86,8 +87,8 @@ def _show(report: dict[str, Any], as_json: bool) -> None:
             rows.add_row(*map(plain, cells))
         out.print(rows)
     for change in report["changes"]:
-        out.print(plain(describe(change)), soft_wrap=True)
-    for line in group_holds(report["submissions"]):
+        out.print(plain(describe_change(change)), soft_wrap=True)
+    for line in describe_holds(report["submissions"]):
         out.print(plain(line), soft_wrap=True)
     for line in (*report["warnings"], *(f"Not graded: {error}" for error in report["errors"])):
         console(stderr=True).print(plain(line), soft_wrap=True)

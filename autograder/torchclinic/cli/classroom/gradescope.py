@@ -7,7 +7,7 @@ from torchclinic.classroom.batch import settings_for
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.gradescope.bundle import bundle
 from torchclinic.classroom.gradescope.results import automatic_points
-from torchclinic.classroom.options import Options
+from torchclinic.classroom.options import BatchOptions
 from torchclinic.classroom.outputs import write_output
 from torchclinic.cli.terminal import console, plain
 from torchclinic.errors import ClinicError
@@ -16,7 +16,7 @@ from torchclinic.errors import ClinicError
 def run(arguments: Namespace) -> int:
     folder = ClassFolder.find()
     name = folder.choose(arguments.assignment)[0]
-    assignment, settings = load(folder, name), settings_for(folder, Options())
+    assignment, settings = load(folder, name), settings_for(folder, BatchOptions())
     points = automatic_points(assignment)
     if not points:
         raise ClinicError(f"{name} has no test cell, so there is nothing for an autograder to do.")

@@ -9,7 +9,7 @@ from rich.progress import track
 
 from torchclinic.classroom.deadlines import take_canvas_flags_as_current
 from torchclinic.classroom.folder import ClassFolder
-from torchclinic.classroom.lms.intake import Imported, import_download
+from torchclinic.classroom.lms.intake import ImportSummary, import_download
 from torchclinic.classroom.settling import settle
 from torchclinic.cli.terminal import console, plain, table
 from torchclinic.errors import ClinicError
@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _show(folder: ClassFolder, assignment: str, imported: Imported, path: Path) -> None:
+def _show(folder: ClassFolder, assignment: str, imported: ImportSummary, path: Path) -> None:
     out = console()
     rows = table("student", "name", "work", "note")
     for placed in imported.students:

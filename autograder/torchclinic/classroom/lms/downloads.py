@@ -32,14 +32,14 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, N
 
 
 @dataclass(frozen=True)
-class Entry:
+class DownloadEntry:
     label: str  # where it is in the download, for messages
     parts: tuple[str, ...]
     size: int
     open: Callable[[], IO[bytes]]
     fault: str = ""  # why it must not be read
 
-    def at(self, *parts: str) -> "Entry":
+    def at(self, *parts: str) -> "DownloadEntry":
         return replace(self, parts=parts)
 
     def chunks(self) -> Iterator[bytes]:
@@ -62,7 +62,7 @@ def _is_clutter(folder: str) -> bool:
 
 def _entry(
     label: str, parts: list[str], size: int, opener: Callable[[], IO[bytes]], fault: str
-) -> Iterator[Entry]:
+) -> Iterator[DownloadEntry]:
     name = parts[-1].lower()
     if name in _CLUTTER_FILES or name.startswith("._") or any(map(_is_clutter, parts[:-1])):
         return
@@ -71,7 +71,7 @@ def _entry(
     elif size > MAX_FILE_BYTES:
         fault = f"it is over the limit of {MAX_FILE_BYTES // 10**6} MB for a file"
     composed = tuple(unicodedata.normalize("NFC", part) for part in parts)
-    yield Entry(label, composed, size, opener, fault)
+    yield DownloadEntry(label, composed, size, opener, fault)
 
 
 class _ShortReads(io.BufferedReader):
@@ -99,7 +99,7 @@ def _name(info: zipfile.ZipInfo) -> str:
         return info.filename
 
 
-def _zipped(archive: zipfile.ZipFile, prefix: str) -> Iterator[Entry]:
+def _zipped(archive: zipfile.ZipFile, prefix: str) -> Iterator[DownloadEntry]:
     if len(archive.infolist()) > MAX_ENTRIES:
         raise ClinicError(f"it has over {MAX_ENTRIES:,} entries")
     for info in archive.infolist():
@@ -122,7 +122,7 @@ def _zipped(archive: zipfile.ZipFile, prefix: str) -> Iterator[Entry]:
 
 
 @contextmanager
-def in_zip(path: Path, prefix: str = "") -> Iterator[list[Entry]]:
+def in_zip(path: Path, prefix: str = "") -> Iterator[list[DownloadEntry]]:
     with _ShortReads(io.FileIO(path)) as file:
         try:
             entries = list(_zipped(zipfile.ZipFile(file), prefix))
@@ -131,8 +131,8 @@ def in_zip(path: Path, prefix: str = "") -> Iterator[list[Entry]]:
         yield entries
 
 
-def _in_folder(root: Path) -> list[Entry]:
-    entries: list[Entry] = []
+def _in_folder(root: Path) -> list[DownloadEntry]:
+    entries: list[DownloadEntry] = []
     pending, seen = [root], 0
     while pending:
         path = pending.pop()
@@ -162,7 +162,7 @@ def _in_folder(root: Path) -> list[Entry]:
 
 
 @contextmanager
-def in_download(path: Path) -> Iterator[list[Entry]]:
+def in_download(path: Path) -> Iterator[list[DownloadEntry]]:
     if not (path.is_dir() or path.is_file()):
         raise ClinicError(f"There is no zip or folder at {path}.")
     with ExitStack() as stack:

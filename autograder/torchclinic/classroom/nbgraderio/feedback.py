@@ -1,17 +1,13 @@
-"""Our pages in place of nbgrader's, which show hidden tests, and none that has gone stale."""
+"""Our pages in place of nbgrader's, which show hidden tests."""
 
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from nbconvert.exporters import HTMLExporter
 from nbformat import NotebookNode
-from nbgrader.api import Assignment, BaseCell, Comment, Grade, SubmittedAssignment
 from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme
-from sqlalchemy.orm import Session
 
 from torchclinic.classroom.assignment import is_python
-from torchclinic.classroom.feedback.returning import withdraw, write_pages
+from torchclinic.classroom.feedback.returning import write_pages
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.marks import UNGRADED, holds
 from torchclinic.classroom.settling import settle
@@ -41,22 +37,3 @@ class Feedback(HTMLExporter):
         for step in (ClearHiddenTests, ClearMarkScheme):
             nb, resources = step(parent=self).preprocess(nb, resources)
         return super().from_notebook_node(nb, resources, **options)
-
-
-def withdraw_on_edit(session: Session) -> None:
-    """Called before any program that has loaded the class's settings writes to a gradebook."""
-    for row in session.dirty:
-        if not isinstance(row, Grade | Comment | SubmittedAssignment | BaseCell | Assignment):
-            continue
-        if not session.is_modified(row, include_collections=False):
-            continue
-        if folder := _class_of(session.get_bind().engine.url.database or ""):
-            name = row.name if isinstance(row, Assignment) else row.assignment.name
-            is_everyone = isinstance(row, Assignment | BaseCell)
-            for student in folder.students(name, "feedback") if is_everyone else [row.student.id]:
-                withdraw(folder, name, student)
-
-
-@cache
-def _class_of(database: str) -> ClassFolder | None:
-    return ClassFolder.around(Path(database).resolve())

@@ -1,0 +1,73 @@
+"""nbgrader's gradebook and course directory. Others use its rows by their public attributes."""
+
+import logging
+import os
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nbgrader import api
+from nbgrader.coursedir import CourseDirectory
+from sqlalchemy.engine import make_url
+from sqlalchemy.exc import DBAPIError
+
+from torchclinic.errors import ClinicError
+
+AssignmentRow = api.Assignment
+NotebookRow = api.Notebook
+SubmissionRow = api.SubmittedAssignment
+GradeRow = api.Grade
+
+
+class Gradebook(api.Gradebook):
+    def save(self) -> None:
+        """Store what was changed in any row."""
+        self.db.commit()
+
+    def notebook(self, assignment: str, name: str) -> NotebookRow | None:
+        try:
+            return self.find_notebook(name, assignment)
+        except api.MissingEntry:
+            return None
+
+    def submission(self, assignment: str, student: str) -> SubmissionRow:
+        """It is made if there is none."""
+        try:
+            return self.find_submission(assignment, student)
+        except api.MissingEntry:
+            self.update_or_create_student(student)
+            with self.db.no_autoflush:  # SQLAlchemy would warn of half-made rows
+                return self.add_submission(assignment, student)
+
+    def enrol(self, names: dict[str, str]) -> None:
+        """By id, in one transaction. A name that is there is the instructor's, and stays."""
+        known = {student.id: student for student in self.students}
+        for student_id, name in names.items():
+            student = known.get(student_id) or api.Student(id=student_id)
+            if not (student.first_name or student.last_name):
+                first, _, last = name.rpartition(" ")
+                student.first_name, student.last_name = first or None, last or None
+            self.db.add(student)
+        self.save()
+
+
+def sqlite_file(coursedir: CourseDirectory) -> str | None:
+    """None if a server has the gradebook."""
+    url = make_url(coursedir.db_url)
+    return url.database if url.get_backend_name() == "sqlite" else None
+
+
+@contextmanager
+def open_gradebook(coursedir: CourseDirectory) -> Iterator[Gradebook]:
+    # nbgrader stamps a new gradebook by running `alembic`, which it looks for on PATH.
+    scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")
+    if scripts not in path.split(os.pathsep):
+        os.environ["PATH"] = f"{scripts}{os.pathsep}{path}"
+    if not (log := logging.getLogger("tornado.application")).handlers:
+        log.addHandler(logging.NullHandler())  # nbgrader prints a traceback before it raises
+    try:
+        with Gradebook(coursedir.db_url, coursedir.course_id) as gradebook:
+            yield gradebook
+    except (DBAPIError, api.InvalidEntry) as error:
+        cause = getattr(error, "orig", error)
+        raise ClinicError(f"The gradebook cannot be read or written: {cause}") from error
