@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -22,5 +23,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TORCHCLINIC_PACKS", "")
+    monkeypatch.setattr(sys, "path", list(sys.path))
     # `main(["--device", ...])` sets this for the process; setting it here has it put back.
     monkeypatch.setenv("TORCHCLINIC_DEVICE", os.environ.get("TORCHCLINIC_DEVICE", "auto"))

@@ -7,10 +7,11 @@ from torchclinic.torch_version import expect_recent
 
 if TYPE_CHECKING:
     from torchclinic.checking.notebook import check, hint, progress
+    from torchclinic.packs.carrying import use_pack
     from torchclinic.probes.devices import get_device
     from torchclinic.triage.notebook import doctor, explain
 
-__all__ = ["check", "doctor", "explain", "get_device", "hint", "progress"]
+__all__ = ["check", "doctor", "explain", "get_device", "hint", "progress", "use_pack"]
 
 # Resolved on first use, so that commands which need no torch start without it.
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "hint": "checking.notebook",
     "progress": "checking.notebook",
     "get_device": "probes.devices",
+    "use_pack": "packs.carrying",
     "explain": "triage.notebook",
     "doctor": "triage.notebook",
 }

@@ -1,7 +1,10 @@
 """The error that is meant for a person to read."""
 
 import difflib
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class ClinicError(Exception):
@@ -16,3 +19,18 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known spelling, or nothing."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+@contextmanager
+def blaming(path: Path, part: str = "It") -> Iterator[None]:
+    """Names an author's file, and its line, for whatever its code raises."""
+    try:
+        yield
+    except ClinicError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        said = f"{type(error).__name__}: {error}"
+        raise ClinicError(f"{where}: {part} raised {said}. Mend that, and try again.") from error

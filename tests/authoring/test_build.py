@@ -49,11 +49,11 @@ def test_solution_is_executed_and_tells_nothing_of_its_machine(path):
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     """00_start in a course of its own."""
-    for name in ("NOTEBOOKS", "SOLUTIONS", "SOURCES"):
-        (tmp_path / name).mkdir()
-        shutil.copy(next(getattr(course, name).glob("00_start.*")), tmp_path / name)
-        monkeypatch.setattr(course, name, tmp_path / name)
-    shutil.copy(course.ROOT / "notebooks/repository.json", COURSE.notebooks)
+    kept = "notebooks/00_start.ipynb notebooks/repository.json solutions/00_start.ipynb README.md"
+    for name in (*kept.split(), "solutions/src/00_start.py"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(course.ROOT / name, tmp_path / name)
+    monkeypatch.setitem(vars(COURSE), "root", tmp_path)
     return COURSE.sources / "00_start.py"
 
 
@@ -64,12 +64,12 @@ def edit(path, old, new):
 
 
 def test_only_a_changed_chapter_is_executed(source):
-    assert list(build.build([source])) == []
+    assert list(build.build([read_source(source)])) == []
     before = nbformat.read(COURSE.notebooks / "00_start.ipynb", 4)
     edit(source, '# %% role="setup"', '# %%\nprint(6 * 7)\n\n# %% role="setup"')
-    assert len(list(build.stale([source]))) == 2
-    assert len(list(build.build([source]))) == 2
-    assert list(build.stale([source])) == []
+    assert len(list(build.stale([read_source(source)]))) == 2
+    assert len(list(build.build([read_source(source)]))) == 2
+    assert list(build.stale([read_source(source)])) == []
     after = nbformat.read(COURSE.solutions / "00_start.ipynb", 4)
     assert after.cells.pop(1).outputs[0].text == "42\n"
     assert [cell.id for cell in after.cells] == [c.id for c in before.cells if "colab" not in c.id]
@@ -77,17 +77,19 @@ def test_only_a_changed_chapter_is_executed(source):
 
 def test_a_changed_solution_or_a_hand_edit_is_stale(source):
     edit(source, "pixels.to(torch.float32) / 255", "pixels / 255")
-    assert [problem.split("/")[0] for problem in build.stale([source])] == ["solutions"]
+    assert [problem.split("/")[0] for problem in build.stale([read_source(source)])] == [
+        "solutions"
+    ]
     edit(COURSE.notebooks / "00_start.ipynb", "astype(", "as_type(")
     assert main(["build", "--check"]) == 1
-    assert len(list(build.stale([source]))) == 2
+    assert len(list(build.stale([read_source(source)]))) == 2
 
 
 def test_a_failing_solution_is_not_written(source):
     before = (COURSE.solutions / "00_start.ipynb").read_bytes()
     edit(source, '# %% role="setup"', '# %%\n1 / 0\n\n# %% role="setup"')
     with pytest.raises(ClinicError, match="ZeroDivisionError"):
-        list(build.build([source]))
+        list(build.build([read_source(source)]))
     assert (COURSE.solutions / "00_start.ipynb").read_bytes() == before
 
 

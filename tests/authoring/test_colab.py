@@ -17,10 +17,12 @@ LINK = "https://colab.research.google.com/github/ann/my.clinic/blob/main/noteboo
 def copy(tmp_path, monkeypatch):
     shutil.copytree(COURSE.notebooks, tmp_path / "notebooks")
     shutil.copy(course.ROOT / "README.md", tmp_path)
-    monkeypatch.setattr(course, "NOTEBOOKS", tmp_path / "notebooks")
-    monkeypatch.setattr(course, "ROOT", tmp_path)
+    shutil.copytree(COURSE.sources, tmp_path / "solutions" / "src")
+    monkeypatch.setitem(vars(COURSE), "root", tmp_path)
     monkeypatch.delattr(build, "_executed")
-    return lambda: {p.stem: p.read_text("utf-8") for p in tmp_path.rglob("*.*") if p.is_file()}
+    return lambda: {
+        p.stem: p.read_text("utf-8") for p in tmp_path.rglob("*.*") if ".py" not in p.name
+    }
 
 
 def test_one_setting_turns_every_link_on_and_off(copy):

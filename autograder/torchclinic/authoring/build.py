@@ -14,7 +14,7 @@ from nbformat import NotebookNode
 from torchclinic import course
 from torchclinic.authoring import colab
 from torchclinic.authoring.render import render
-from torchclinic.authoring.source import Source, read_source
+from torchclinic.authoring.source import Source
 from torchclinic.errors import ClinicError
 from torchclinic.execution.rules import Rules
 from torchclinic.execution.workplace import Workplace
@@ -37,10 +37,10 @@ def select(chapters: Sequence[str]) -> list[Path]:
     return [p for p in paths if not chapters or set(chapters) & set(COURSE.spellings(p.stem))]
 
 
-def stale(paths: Sequence[Path]) -> Iterator[str]:
+def stale(sources: Sequence[Source]) -> Iterator[str]:
     """A sentence for each generated file that does not match its source. Executes nothing."""
-    for path in paths:
-        source, name = read_source(path), f"{path.stem}.ipynb"
+    for source in sources:
+        name = f"{source.stem}.ipynb"
         if _stored(COURSE.notebooks / name) != _as_stored(render(source, solved=False)):
             yield f"notebooks/{name} does not match its source."
         if not _is_current(COURSE.solutions / name, render(source, solved=True)):
@@ -54,12 +54,11 @@ def stale(paths: Sequence[Path]) -> Iterator[str]:
                 yield f"{folder.name}/{path.name} has no source; delete it."
 
 
-def build(paths: Sequence[Path], *, force: bool = False) -> Iterator[str]:
+def build(sources: Sequence[Source], *, force: bool = False) -> Iterator[str]:
     """Bring the generated files up to date, and say what is being done."""
-    sources = [read_source(path) for path in paths]
     yield from write_notebooks(sources)  # all first: a passed check names the next chapter's case
     for source in sources:
-        path, solution = COURSE.solutions / f"{source.stem}.ipynb", render(source, solved=True)
+        path, solution = source.pack.solutions / f"{source.stem}.ipynb", render(source, solved=True)
         if force or not _is_current(path, solution):
             yield f"Executing solutions/{path.name}"
             write_json(path, _as_stored(_executed(solution, source.stem)))
@@ -68,19 +67,19 @@ def build(paths: Sequence[Path], *, force: bool = False) -> Iterator[str]:
 def write_notebooks(sources: Sequence[Source]) -> Iterator[str]:
     """The learner's notebooks and the README's links to them. Executes nothing."""
     for source in sources:
-        path = COURSE.notebooks / f"{source.stem}.ipynb"
+        path = source.pack.notebooks / f"{source.stem}.ipynb"
         notebook = _as_stored(render(source, solved=False))
         if _stored(path) != notebook:
             write_json(path, notebook)
             yield f"Wrote notebooks/{path.name}"
-    if readme := _new_readme():
-        write_atomically(course.ROOT / "README.md", readme.encode())
+    if sources[0].pack.is_course and (readme := _new_readme()):
+        write_atomically(COURSE.root / "README.md", readme.encode())
         yield "Wrote README.md"
 
 
 def _new_readme() -> str:
     """Nothing if its links are current."""
-    old = (course.ROOT / "README.md").read_bytes().decode()
+    old = (COURSE.root / "README.md").read_bytes().decode()
     return "" if (new := colab.with_links(old)) == old else new
 
 

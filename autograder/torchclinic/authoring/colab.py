@@ -67,13 +67,18 @@ def _link(repo: str, stem: str) -> str:
     return f"[Open in Colab]({address})"
 
 
+def folded(code: str, cell_id: str) -> NotebookNode:
+    """A cell of which Colab and JupyterLab show the first line."""
+    metadata = from_dict({"cellView": "form", "jupyter": {"source_hidden": True}})
+    return new_code_cell(code, id=cell_id, metadata=metadata)
+
+
 def opening_cells(stem: str, *, linked: bool) -> list[NotebookNode]:
     repo, extras = repository(), _NOT_ON_COLAB.get(COURSE.chapter_name(stem), [])
     code = _INSTALL.format(
         source=repo and f"git+https://github.com/{repo}", extras=json.dumps(extras)
     )
-    folded = from_dict({"cellView": "form", "jupyter": {"source_hidden": True}})
-    cells = [new_code_cell(code, id=INSTALL, metadata=folded)]
+    cells = [folded(code, INSTALL)]
     return [*cells, new_markdown_cell(_link(repo, stem), id=LINK)] if repo and linked else cells
 
 

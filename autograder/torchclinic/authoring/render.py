@@ -1,5 +1,6 @@
 """A chapter's source as the learner's notebook, or as the solution before it is executed."""
 
+import json
 from collections import Counter
 from typing import Any
 
@@ -7,9 +8,12 @@ from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from torchclinic.authoring import colab
+from torchclinic.authoring.packing import pack_cell
 from torchclinic.authoring.source import CaseBlock, Source
+from torchclinic.checking.case import Case
 from torchclinic.checking.catalog import load_case
 from torchclinic.notebookio.cells import FORMAT, SLOW, check_id, digest, example_id, story_id
+from torchclinic.packs.carrying import CELL_ID
 
 _DIFFICULTY = {1: "●○○ gentle", 2: "●●○ moderate", 3: "●●● hard"}
 # papermill finds the two lines. In a class, they leave the names to the lesson and the answers.
@@ -21,7 +25,15 @@ class _Parameters:
 
 
 def render(source: Source, *, solved: bool, linked: bool = True) -> NotebookNode:
-    cells = [] if solved else colab.opening_cells(source.stem, linked=linked)
+    linked = linked and source.pack.is_course
+    opening = [] if solved else colab.opening_cells(source.stem, linked=linked)
+    if not source.pack.is_course:
+        blank = json.dumps(_notebook(source, [], solved=False)).encode()
+        opening.append(colab.folded(pack_cell(source.pack, source.stem, blank), CELL_ID))
+    return _notebook(source, opening, solved=solved)
+
+
+def _notebook(source: Source, cells: list[NotebookNode], *, solved: bool) -> NotebookNode:
     seen: Counter[str] = Counter()
     for part in source.parts:
         if isinstance(part, CaseBlock):
@@ -43,7 +55,7 @@ def render(source: Source, *, solved: bool, linked: bool = True) -> NotebookNode
         "format": FORMAT,
         "chapter": source.stem,
         "title": source.title,
-        "cases": [{"id": id, "title": c.title, "points": c.points} for id, c in cases.items()],
+        "cases": [_listing(id, case) for id, case in cases.items()],
         # What each cell held when it was handed out: how an update tells what a learner changed.
         "cells": {cell.id: digest(cell.source) for cell in cells},
     }
@@ -56,6 +68,11 @@ def render(source: Source, *, solved: bool, linked: bool = True) -> NotebookNode
         "torchclinic": about,
     }
     return new_notebook(cells=cells, metadata=from_dict(metadata))
+
+
+def _listing(case_id: str, case: Case) -> dict[str, Any]:
+    later = {"edition": case.edition} if case.edition > 1 else {}
+    return {"id": case_id, "title": case.title, "points": case.points, **later}
 
 
 def _case_cells(block: CaseBlock, number: int, solved: bool) -> list[NotebookNode]:

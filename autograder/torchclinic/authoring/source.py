@@ -1,16 +1,17 @@
 """Reading a chapter's source: a jupytext percent file whose cells may have a role."""
 
 import ast
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jupytext
 from nbformat import NotebookNode
 
-from torchclinic.checking.catalog import case_files
 from torchclinic.errors import ClinicError
-from torchclinic.packs import COURSE
+from torchclinic.notebookio.names import imports, without_magics
+from torchclinic.packs import COURSE, Pack
 
 CASE_ROLES = ("starter", "solution", "try", "check")
 
@@ -39,9 +40,15 @@ class CaseBlock:
 
 @dataclass(frozen=True)
 class Source:
-    stem: str
+    pack: Pack
+    path: Path
     title: str
     parts: tuple[LessonCell | CaseBlock, ...]
+
+    @property
+    def stem(self) -> str:
+        """Of its notebook."""
+        return self.pack.stem(self.path)
 
     @property
     def cases(self) -> list[CaseBlock]:
@@ -55,21 +62,28 @@ class Source:
         )
 
 
-def read_source(path: Path) -> Source:
+def read_sources(pack: Pack) -> list[Source]:
+    if not (paths := pack.source_paths()):
+        raise ClinicError(f"{pack.sources} has no chapter. Add a file such as 01_first.py.")
+    return [read_source(path, pack) for path in paths]
+
+
+def read_source(path: Path, pack: Pack = COURSE) -> Source:
     try:
         cells = jupytext.reads(path.read_text(encoding="utf-8-sig"), fmt="py:percent").cells
         if not cells or cells[0].cell_type != "markdown" or not cells[0].source.startswith("# "):
             raise ValueError("the first cell must be Markdown that starts with `# Title`")
-        source = Source(path.stem, cells[0].source.splitlines()[0][2:], tuple(_parts(iter(cells))))
+        title = cells[0].source.splitlines()[0][2:]
+        source = Source(pack, path, title, tuple(_parts(iter(cells), pack)))
         _check_ids(source)
         _check_names(source)
     except (ValueError, SyntaxError) as error:
         where = f" in `{(error.text or '').strip()}`" if isinstance(error, SyntaxError) else ""
-        raise ClinicError(f"{path.name}: {error}{where}.") from error
+        raise ClinicError(f"{path}: {error}{where}.") from error
     return source
 
 
-def _parts(cells: Iterator[NotebookNode]) -> Iterator[LessonCell | CaseBlock]:
+def _parts(cells: Iterator[NotebookNode], pack: Pack) -> Iterator[LessonCell | CaseBlock]:
     for cell in cells:
         case_id, role = cell.metadata.get("case"), cell.metadata.get("role")
         if case_id is None:
@@ -86,7 +100,8 @@ def _parts(cells: Iterator[NotebookNode]) -> Iterator[LessonCell | CaseBlock]:
         block = CaseBlock(case_id, cell.source.strip(), *texts)
         if ast.literal_eval(_check_call(block.check).args[0]) != case_id:
             raise ValueError(f"the check cell of case {case_id} checks another case")
-        yield block
+        full = pack.case_id(case_id)
+        yield replace(block, id=full, check=block.check.replace(case_id, full, 1))
 
 
 def _check_call(code: str) -> ast.Call:
@@ -97,12 +112,20 @@ def _check_call(code: str) -> ast.Call:
 
 
 def _check_ids(source: Source) -> None:
-    chapter = COURSE.chapter_name(source.stem)
-    files = [case_id for case_id, path in case_files().items() if path.parent.name == chapter]
-    ids = [block.id for block in source.cases]
+    pack, ids = source.pack, [block.id for block in source.cases]
+    if not re.fullmatch(r"\d\d_[a-z]\w*", source.path.stem, re.ASCII):
+        raise ValueError("name it like 01_first.py, with letters, digits and underscores")
+    if not ids:
+        raise ValueError("it has no case. Add one")
+    if not any("check" in line.names for line in imports(source.setup)):
+        raise ValueError('it needs a cell with role="setup" and `from torchclinic import check`')
+    folder, files = pack.folder_of(pack.checks) / pack.chapter_name(source.stem), pack.case_files()
     for case_id in ids:
-        if case_id not in files:
-            raise ValueError(f"there is no cases/{chapter}/{case_id.replace('-', '_')}.py")
+        if not re.fullmatch(r"[\w-]{1,58}", case_id, re.ASCII):  # a cell's id may have 64
+            raise ValueError(f"shorten the id {case_id} to 58 letters, digits and hyphens")
+        if case_id not in files or files[case_id].parent != folder:
+            name = case_id.removeprefix(pack.case_id("")).replace("-", "_")
+            raise ValueError(f"write the check of {case_id} in {folder / name}.py")
         if ids.count(case_id) > 1:
             raise ValueError(f"case {case_id} appears twice")
 
@@ -110,7 +133,7 @@ def _check_ids(source: Source) -> None:
 def _definitions(code: str) -> set[str]:
     """The functions, classes and variables that a cell defines at its top level."""
     names = set()
-    for node in ast.parse(code).body:
+    for node in ast.parse(without_magics(code)).body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             names.add(node.name)
         elif isinstance(node, ast.Assign):
@@ -132,6 +155,7 @@ def _check_names(source: Source) -> None:
         for name in _definitions(block.starter) | _definitions(block.solution)
     }
     for part, code in cells:
+        code = without_magics(code)
         used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
         for name in sorted((used | _definitions(code)) & owners.keys()):
             if owners[name] is not part:

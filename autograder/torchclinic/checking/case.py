@@ -26,7 +26,8 @@ class Case:
     check: Callable[[Any, "Trial"], None]  # returns for a right answer, raises Mistake otherwise
     hints: tuple[str, ...]  # from a nudge to the idea
     why: str  # shown after a pass
-    read_more: str  # a page under DOCS, such as "docs/stable/tensor_view.html"
+    read_more: str = ""  # a page under DOCS, such as "docs/stable/tensor_view.html"
+    edition: int = 1  # one above the chapter's highest, for a case that a released chapter gains
     points: int = 1
     runs_on: Literal["any", "cpu", "sim", "ranks"] = "any"
 

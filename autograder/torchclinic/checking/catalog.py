@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torchclinic import packs
 from torchclinic.checking.case import Case
-from torchclinic.errors import ClinicError, suggestion
+from torchclinic.errors import ClinicError, blaming, suggestion
 
 
 def case_files() -> dict[str, Path]:
@@ -21,5 +21,9 @@ def load_case(case_id: str) -> Case:
         )
     for pack in packs.active():
         if path := pack.case_files().get(case_id):
-            return import_module(pack.module_of(path)).CASE
+            with blaming(path):
+                case = getattr(import_module(pack.module_of(path)), "CASE", None)
+            if not isinstance(case, Case):
+                raise ClinicError(f"{path} defines no case. End it with `CASE = Case(...)`.")
+            return case
     raise ClinicError(f"There is no case {case_id!r}.{suggestion(case_id, case_files())}")

@@ -19,6 +19,7 @@ from torchclinic.classroom.ledger import (
 )
 from torchclinic.classroom.nbgraderio.gradebook import Gradebook
 from torchclinic.classroom.options import BatchOptions, class_settings
+from torchclinic.classroom.own_packs import pack_folders
 from torchclinic.classroom.storing import copy_to_gradebook, replace_result
 from torchclinic.execution.launching import launcher_for
 from torchclinic.grading.options import Settings
@@ -82,7 +83,7 @@ def settings_for(folder: ClassFolder, options: BatchOptions) -> Settings:
         timeout=options.timeout or (configured if configured > 0 else TIMEOUT),
         memory=options.memory or MEMORY,
         readable=tuple(str(folder.root / path) for path in config.TorchClinic.get("readable", [])),
-        hidden=(str(folder.root),),
+        hidden=tuple(map(str, [folder.root, *pack_folders(folder)])),
     )
 
 

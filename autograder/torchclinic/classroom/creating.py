@@ -8,15 +8,15 @@ from pathlib import Path
 
 import nbformat
 
-from torchclinic import course
 from torchclinic.authoring.render import render
-from torchclinic.authoring.source import read_source
+from torchclinic.authoring.source import Source
 from torchclinic.classroom.folder import CONFIG, FORMAT, ClassFolder
 from torchclinic.classroom.outputs import expect_free
+from torchclinic.classroom.own_packs import link
 from torchclinic.classroom.release import keep_released
 from torchclinic.errors import ClinicError
 from torchclinic.files import write_atomically, write_json
-from torchclinic.packs import COURSE, Chapter
+from torchclinic.packs import active
 
 _PLUG = """
 # Torch Clinic. With these, Generate keeps each case's broken starter, and `nbgrader autograde`
@@ -37,13 +37,13 @@ c.TorchClinic.readable = []
 """
 
 
-def create(root: Path, chapters: Sequence[Chapter]) -> Iterator[str]:
+def create(root: Path, sources: Sequence[Source]) -> Iterator[str]:
     """Nothing that exists is replaced. Says what it does."""
     folder = ClassFolder(root)
     if folder.root.exists() and not folder.root.is_dir():
         raise ClinicError(f"{root} is a file. Name a folder for the class.")
-    if (folder.state / "workspace.json").exists() or folder.root == course.ROOT:
-        raise ClinicError(f"{root} holds the course or a learner's workspace. Name a new folder.")
+    if (folder.state / "workspace.json").exists() or folder.root in (p.root for p in active()):
+        raise ClinicError(f"{root} holds the course, a pack or a workspace. Name a new folder.")
     expect_free(folder.root)
     folder.state.mkdir(parents=True, exist_ok=True, mode=0o700)
     with folder.lock():
@@ -58,18 +58,19 @@ def create(root: Path, chapters: Sequence[Chapter]) -> Iterator[str]:
             write_atomically(config, text + b"\n" + _PLUG.encode())
             yield f"Added Torch Clinic's lines to your {CONFIG}."
         (folder.root / folder.coursedir.submitted_directory).mkdir(exist_ok=True)
-        for chapter in chapters:
-            path = folder.path("source", chapter.stem) / chapter.notebook.name
+        for source in sources:
+            path = folder.path("source", source.stem) / f"{source.stem}.ipynb"
             is_new = not path.exists()
             if is_new:
-                write_json(path, _instructors_copy(chapter))
-            keep_released(folder, chapter.stem)
-            yield f"{chapter.stem}: {'added' if is_new else 'left as it is'}"
+                write_json(path, _instructors_copy(source))
+            if not source.pack.is_course:
+                link(folder, source.stem, source.pack)
+            keep_released(folder, source.stem)
+            yield f"{source.stem}: {'added' if is_new else 'left as it is'}"
 
 
-def _instructors_copy(chapter: Chapter) -> object:
+def _instructors_copy(source: Source) -> object:
     """Solved, as in any nbgrader course. Each answer's starter waits in its cell's metadata."""
-    source = read_source(COURSE.sources / f"{chapter.stem}.py")
     notebook = render(source, solved=False, linked=False)  # the public copy is not this one
     blocks = {block.id: block for block in source.cases}
     for cell in notebook.cells:

@@ -11,7 +11,7 @@ from torchclinic.classroom.settling import settle
 from torchclinic.errors import ClinicError, suggestion
 from torchclinic.files import write_atomically, write_json
 from torchclinic.notebookio.cells import check_id, example_id, grade_id, marked_as, story_id
-from torchclinic.notebookio.reading import read_notebook
+from torchclinic.notebookio.reading import about, read_notebook
 
 
 def set_points(folder: ClassFolder, name: str, cases: Sequence[str], points: float) -> None:
@@ -23,6 +23,8 @@ def set_points(folder: ClassFolder, name: str, cases: Sequence[str], points: flo
 
 def drop(folder: ClassFolder, name: str, cases: Sequence[str]) -> None:
     def change(notebook: NotebookNode, case: str, test: NotebookNode) -> None:
+        if listed := about(notebook).get("cases"):
+            listed[:] = [each for each in listed if each["id"] != case]
         ids = case, story_id(case), example_id(case)
         notebook.cells = [
             cell

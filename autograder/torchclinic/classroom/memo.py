@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
+from torchclinic.classroom.own_packs import pack_files
 from torchclinic.files import write_json
 from torchclinic.grading.fingerprint import fingerprint
 
@@ -20,6 +21,7 @@ class Memo:
     def __init__(self, folder: ClassFolder, question: object) -> None:
         self._folder, self._path = folder, folder.state / "last-report.json"
         code = sorted(path.name for path in folder.root.glob("*.py"))  # settings, and plug-ins
+        code += map(str, pack_files(folder))
         self._inputs = f"{question!r} {fingerprint()} {self._signature([*_INPUTS, *code])}"
         self._stored = read_stored(self._path) or {}
 

@@ -5,11 +5,13 @@ import tempfile
 from pathlib import Path
 
 from torchclinic.classroom.folder import FORMAT, ClassFolder, read_stored
+from torchclinic.classroom.own_packs import renew_checks
 from torchclinic.files import write_atomically, write_json
 
 
 def keep_released(folder: ClassFolder, name: str) -> bool:
     """Generate the assignment, as nbgrader does, if it never was or its source has changed."""
+    renew_checks(folder, name)
     sources = sorted(folder.path("source", name).glob("*.ipynb"))
     digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in sources}
     path = folder.state / "generated" / f"{name}.json"

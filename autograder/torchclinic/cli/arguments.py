@@ -136,7 +136,23 @@ def parser() -> argparse.ArgumentParser:
     )
 
     _class_commands(command("class", "set, grade and return assignments for a class"))
+    _pack_commands(command("pack", "write chapters and checked exercises of your own"))
     return top
+
+
+def _pack_commands(top: argparse.ArgumentParser) -> None:
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        made = commands.add_parser(name, help=purpose, description=purpose)
+        made.set_defaults(command=f"pack.{name}")
+        made.add_argument("dir", type=Path, metavar="DIR", help="the pack's folder")
+        return made
+
+    command("new", "make a working pack: one chapter with one case")
+    check = command("check", "prove that its checks give the right verdicts")
+    check.add_argument("--seeds", type=_count, default=5, metavar="N", help="default: 5")
+    command("build", "write its notebooks and executed solutions")
 
 
 def _class_commands(top: argparse.ArgumentParser) -> None:
@@ -153,7 +169,10 @@ def _class_commands(top: argparse.ArgumentParser) -> None:
 
     init = command("init", "make a class folder, or add chapters to one")
     init.add_argument("dir", type=Path, metavar="DIR", help="the class's folder")
-    init.add_argument("--chapters", metavar="01,02", help="default: all")
+    init.add_argument("--chapters", metavar="01,02", help="default: all, or none with --pack")
+    init.add_argument(
+        "--pack", type=Path, action="append", default=[], help="add the chapters of this pack"
+    )
 
     points = command("points", "change what cases are worth", "one")
     points.add_argument("cases", nargs="+", metavar="CASE")

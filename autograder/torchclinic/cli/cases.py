@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from dataclasses import asdict
 
 from torchclinic.checking.catalog import load_case
 from torchclinic.cli.terminal import console, table
@@ -13,7 +12,13 @@ def run(arguments: Namespace) -> int:
     listed = [(chapter, case) for chapter in COURSE.chapters for case in chapter.cases]
     if arguments.json:
         cases = [
-            {**asdict(case), "chapter": chapter.name, "backends": load_case(case.id).backends}
+            {
+                "id": case.id,
+                "title": case.title,
+                "points": case.points,
+                "chapter": chapter.name,
+                "backends": load_case(case.id).backends,
+            }
             for chapter, case in listed
         ]
         print(json.dumps({"cases": cases}, indent=1))

@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from torchclinic import packs
 from torchclinic.execution.rules import MAX_OUTPUT
 
 REQUEST = "request.json"
@@ -38,6 +39,8 @@ def serve(control: Path, request: dict[str, Any]) -> None:
 
     _become_new(request)
     preload(request["preload"])
+    if request["is_graded"]:  # here, since only a confined process may run a pack's code
+        preload(p.module_of(f) for p in packs.active()[1:] for f in p.case_files().values())
     app = IPKernelApp.instance()
     options = ["--HistoryManager.enabled=False", "--IPCompleter.use_jedi=False"]
     app.initialize(["-f", str(control / CONNECTION), *options])

@@ -23,7 +23,8 @@ from torchclinic.settings import DEVICE_VARIABLE, KERNELS_VARIABLE
 # The rest of the grader's environment may hold its owner's passwords.
 _HANDED_ON = re.compile(
     r"PATH|LANG|LC_.*|TZ|USER|LOGNAME|SHELL|LD_LIBRARY_PATH|PYTHON(PATH|HOME|USERBASE|UTF8)|CC|CXX"
-    r"|VIRTUAL_ENV|CONDA_PREFIX|(CUDA|HIP|ROCM|HSA|ZE|OMP|MKL|PYTORCH|TORCHCLINIC)_.*"
+    r"|VIRTUAL_ENV|CONDA_PREFIX|(CUDA|HIP|ROCM|HSA|ZE|OMP|MKL|PYTORCH)_.*"
+    r"|TORCHCLINIC_(?!PACKS).*"  # a pack's own folder holds its solutions
 )
 _MARK = "JPY_KERNEL_FOLDER"
 _FORCED_CONFINEMENT = {"landlock": {"landlock": True}, "open": {}}

@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 from torchclinic.errors import ClinicError
 from torchclinic.execution.workplace import Workplace
 from torchclinic.grading.engine import GradingEngine
+from torchclinic.grading.handout import as_handed_out
 from torchclinic.grading.marked import marked_notebook
 from torchclinic.grading.master import Master
 from torchclinic.grading.neighbours import Neighbours, neighbours
@@ -20,9 +21,7 @@ from torchclinic.grading.score import Scorer
 from torchclinic.grading.skipping import without_lesson, without_slow
 from torchclinic.grading.transcript import Transcript
 from torchclinic.notebookio.cells import grade_id, marked_as, same_text
-from torchclinic.notebookio.matching import chapter_of
 from torchclinic.notebookio.reading import read_notebook
-from torchclinic.packs import COURSE
 
 
 class ForeignNotebook(ClinicError):
@@ -51,14 +50,13 @@ def grade_chapter(
     notebook: NotebookNode, name: str, path: Path | None, settings: Settings, **options: Any
 ) -> NotebookResult:
     """`name` is what the user called it, and `path` is its file if it has one."""
-    chapter = chapter_of(notebook, COURSE.chapters)
-    if chapter is None:
+    if not (found := as_handed_out(notebook)):
         raise ForeignNotebook(f"{name} is not a Torch Clinic chapter: it has none of its cases.")
-    master = Master(chapter.stem, read_notebook(chapter.notebook))
+    chapter, master = found
     code = (cell.source for cell in notebook.cells if cell.cell_type == "code")
     own_code = "\n".join(text for text in code if text not in master.code)
     beside = neighbours(path, own_code) if path else Neighbours()
-    with Workplace(settings.rules(master.modules), beside.files) as workplace:
+    with Workplace(settings.rules(master.modules, packs=master.packs), beside.files) as workplace:
         graded = grade_against(master, notebook, workplace, settings, **options)
     return NotebookResult(name, chapter.name, beside.notes + graded.notes, graded.cases)
 

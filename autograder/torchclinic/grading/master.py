@@ -13,6 +13,7 @@ from torchclinic.notebookio.matching import CaseCells, case_cells
 from torchclinic.notebookio.names import imports, parsed
 from torchclinic.notebookio.reading import about
 from torchclinic.packs import COURSE
+from torchclinic.packs.carrying import carried_by
 
 # Safe to import before a fork.
 _LIBRARIES = "torch", "torchvision", "torchclinic", "numpy", "matplotlib", "safetensors", "unittest"
@@ -48,7 +49,13 @@ class Master:
 
     @cached_property
     def code(self) -> list[str]:
-        return [self.source(cell) for cell in self.notebook.cells if cell.cell_type == "code"]
+        cells = (cell for cell in self.notebook.cells if cell.cell_type == "code")
+        return [self.source(cell) for cell in cells if not carried_by(cell.source)]
+
+    @cached_property
+    def packs(self) -> list[str]:
+        """The checks that it carries, packed."""
+        return [packed for cell in self.notebook.cells if (packed := carried_by(cell.source))]
 
     @cached_property
     def own_cells(self) -> list[NotebookNode]:
@@ -60,7 +67,7 @@ class Master:
     def _as_built(self) -> list[NotebookNode]:
         """The course's code cells that are neither answer nor test, nor the instructor's edit."""
         digests = about(self.notebook).get("cells", {})
-        code = (c for c in self.notebook.cells if c.cell_type == "code" and not grade_id(c))
+        code = (c for c in self.notebook.cells if c.source in self.code and not grade_id(c))
         return [cell for cell in code if digests.get(cell.get("id")) == digest(cell.source)]
 
     @cached_property

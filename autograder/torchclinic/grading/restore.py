@@ -10,6 +10,7 @@ from torchclinic.grading.master import Master
 from torchclinic.notebookio.cells import grade_id, marked_as, same_text
 from torchclinic.notebookio.matching import CaseCells, match
 from torchclinic.notebookio.names import imports, names_in, without_magics
+from torchclinic.packs.carrying import carried_by
 
 
 def ours(module: str) -> str:
@@ -50,6 +51,9 @@ def restore(cells: list[NotebookNode], master: Master) -> Plan:
     for index, cell in enumerate(cells):
         for absent in missing.get(index, []):
             _restore_own(absent, None, index, master, plan)
+        if master.packs and carried_by(cell.source):  # the kernel has the instructor's checks
+            plan.replaced.add(index)
+            continue
         original = plan.copies.get(index)
         if original is not None and _is_locked(original):
             _restore_own(original, cell, index, master, plan)

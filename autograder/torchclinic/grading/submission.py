@@ -45,8 +45,9 @@ class Assignment:
     def rules(self, settings: Settings) -> Rules:
         modules = dict.fromkeys(name for master in self.masters for name in master.modules)
         seeded = replace(settings, env={**settings.env, SEED_VARIABLE: str(self.seed)})
-        if any(master.cases for master in self.masters):
-            return seeded.rules(tuple(modules))
+        packs = [packed for master in self.masters for packed in master.packs]
+        if packs or any(master.cases for master in self.masters):
+            return seeded.rules(tuple(modules), packs=packs)
         code = [source for master in self.masters for source in master.code]
         scripts = (text for name, text in self.files.items() if name.endswith(".py"))
         return seeded.rules(tuple(modules), code + [s.decode(errors="replace") for s in scripts])

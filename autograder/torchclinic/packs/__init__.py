@@ -1,5 +1,6 @@
 """Content, and which of it this process knows. The course is the first pack."""
 
+import importlib
 import os
 import sys
 from functools import cache
@@ -28,11 +29,12 @@ def use(root: Path) -> Pack:
     """Make a pack known, in place of any other of its name."""
     pack = read_pack(root)
     others = [other for other in active()[1:] if other.name != pack.name]
-    for replaced in set(active()[1:]) - set(others):
-        sys.path.remove(str(replaced.root))
+    replaced = {str(other.root) for other in active() if other.name == pack.name}
+    sys.path[:] = [path for path in sys.path if path not in replaced]
     for name in [name for name in sys.modules if name.partition(".")[0] == pack.name]:
         del sys.modules[name]
     _listed.cache_clear()
+    importlib.invalidate_caches()
     os.environ[PACKS_VARIABLE] = os.pathsep.join(str(each.root) for each in (*others, pack))
     return active()[-1]
 

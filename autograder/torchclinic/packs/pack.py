@@ -103,8 +103,12 @@ class Pack:
 
     def case_files(self) -> dict[str, Path]:
         """Every case's file by its id. The folder is the chapter."""
-        paths = sorted(self.folder_of(self.checks).glob("*/[!_]*.py"))
-        return {self.case_id(path.stem.replace("_", "-")): path for path in paths}
+        found: dict[str, Path] = {}
+        for path in sorted(self.folder_of(self.checks).glob("[!.]*/[!_.]*.py")):
+            first = found.setdefault(self.case_id(path.stem.replace("_", "-")), path)
+            if first != path:
+                raise ClinicError(f"{first} and {path} give two cases one id. Rename one.")
+        return found
 
     def module_of(self, case_file: Path) -> str:
         return f"{self.checks}.{case_file.parent.name}.{case_file.stem}"

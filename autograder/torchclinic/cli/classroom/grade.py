@@ -29,7 +29,7 @@ def _start_importing_torch(folder: ClassFolder) -> None:
     """In the fork server, while this process imports nbgrader."""
     from torchclinic.execution.launching import launcher_for
 
-    if any(folder.root.glob("submitted/*/[0-9][0-9]_*")):
+    if any(folder.root.glob("submitted/*/*[0-9][0-9]_*")):
         launcher_for(class_settings().rules()).warm(["torch", "matplotlib.figure"])
 
 

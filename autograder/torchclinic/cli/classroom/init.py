@@ -1,17 +1,25 @@
 """`torchclinic class init`"""
 
 from argparse import Namespace
+from pathlib import Path
 
-from torchclinic.packs import COURSE, find_chapter
+from torchclinic import packs
+from torchclinic.errors import ClinicError
 
 
 def run(arguments: Namespace) -> int:
-    chapters = list(COURSE.chapters)
+    chapters = [] if arguments.pack else list(packs.COURSE.chapters)
     if arguments.chapters is not None:
-        chapters = [find_chapter(name.strip()) for name in arguments.chapters.split(",")]
+        chapters = [packs.find_chapter(name.strip()) for name in arguments.chapters.split(",")]
+    from torchclinic.authoring.source import read_source, read_sources
     from torchclinic.classroom.creating import create
 
-    for line in create(arguments.dir, list(dict.fromkeys(chapters))):
+    sources = [read_source(c.pack.sources / f"{c.stem}.py") for c in dict.fromkeys(chapters)]
+    own = [packs.use(root) for root in dict.fromkeys(map(Path.resolve, arguments.pack))]
+    if len({pack.name for pack in own}) < len(own):
+        raise ClinicError("Two of these packs have one name. Give one of them another.")
+    sources += [source for pack in own for source in read_sources(pack)]
+    for line in create(arguments.dir, sources):
         print(line)
     print(f"Hand out the notebooks in {arguments.dir / 'release'}. Those in source are solved.")
     return 0

@@ -1,0 +1,72 @@
+"""What of an instructor's pack goes into its notebooks, and what the pack may import."""
+
+import ast
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+from torchclinic.checking.catalog import load_case
+from torchclinic.course import PACKAGE
+from torchclinic.errors import ClinicError, blaming
+from torchclinic.packs import Pack, use
+from torchclinic.packs.carrying import MAX_BYTES, as_cell, contents
+from torchclinic.packs.pack import INTERFACE, MANIFEST, files_in
+
+
+def pack_cell(pack: Pack, stem: str, notebook: bytes) -> str:
+    """One chapter's checks and blank notebook, with the pack's helpers and data. No answer."""
+    return as_cell(_files(pack, stem, notebook))
+
+
+def renewed(packed: str, pack: Pack, stem: str, case_ids: list[str]) -> str | None:
+    """A cell with the pack's checks as they are now, or None if they have not changed."""
+    old = contents(packed)
+    new = _files(pack, stem, old[f"{pack.name}/{pack.notebooks.name}/{stem}.ipynb"])
+    if new == old:
+        return None
+    use(pack.root)
+    for case_id in case_ids:  # a check that cannot be loaded would fail every answer
+        load_case(case_id)
+    return as_cell(new)
+
+
+def _files(pack: Pack, stem: str, notebook: bytes) -> dict[str, bytes]:
+    others = {path.parent for path in pack.case_files().values()}
+    others.discard(pack.folder_of(pack.checks) / pack.chapter_name(stem))
+    paths = [path for path in pack.shared_files() if others.isdisjoint(path.parents)]
+    paths.append(pack.root / MANIFEST)
+    if sum(path.stat().st_size for path in paths) > MAX_BYTES or len(paths) > 1000:
+        raise ClinicError(
+            f"{pack.root} has over {MAX_BYTES // 10**6} MB or 1,000 files of code and data, more "
+            "than a notebook carries. Put large data beside the assignment's source instead."
+        )
+    files = {path: path.read_bytes() for path in paths}
+    files[pack.notebooks / f"{stem}.ipynb"] = notebook
+    return {f"{pack.name}/{p.relative_to(pack.root).as_posix()}": b for p, b in files.items()}
+
+
+def interface() -> set[str]:
+    """The full names that a pack may import."""
+    listed = tomllib.loads((PACKAGE / "packs" / "interface.toml").read_text(encoding="utf-8"))
+    return {*listed, *(f"{module}.{name}" for module in listed for name in listed[module].split())}
+
+
+def foreign_imports(pack: Pack) -> Iterator[str]:
+    """Anything else of ours may change in any release."""
+    allowed = interface()
+    for path in (*pack.shared_files(), *pack.source_paths(), *files_in(pack.answers)):
+        for line, name in _imported(path) if path.suffix == ".py" else ():
+            if name.partition(".")[0] == PACKAGE.name and name not in allowed:
+                yield (
+                    f"{path}, line {line}: `{name}` is not in interface {INTERFACE}. "
+                    "Use one of the tools in docs/writing-a-case.md, or write your own."
+                )
+
+
+def _imported(path: Path) -> Iterator[tuple[int, str]]:
+    with blaming(path):
+        tree = ast.parse(path.read_bytes(), str(path))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            home = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from ((node.lineno, home + alias.name) for alias in node.names)

@@ -1,0 +1,1 @@
+"""`torchclinic pack`: one module for each command."""
