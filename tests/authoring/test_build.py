@@ -77,9 +77,7 @@ def test_only_a_changed_chapter_is_executed(source):
 
 def test_a_changed_solution_or_a_hand_edit_is_stale(source):
     edit(source, "pixels.to(torch.float32) / 255", "pixels / 255")
-    assert [problem.split("/")[0] for problem in build.stale([read_source(source)])] == [
-        "solutions"
-    ]
+    assert [line.split("/")[0] for line in build.stale([read_source(source)])] == ["solutions"]
     edit(COURSE.notebooks / "00_start.ipynb", "astype(", "as_type(")
     assert main(["build", "--check"]) == 1
     assert len(list(build.stale([read_source(source)]))) == 2

@@ -28,7 +28,8 @@ BY_SAMPLE = "def centre(x):\n    return x - x.mean(1, keepdim=True)"
 @pytest.fixture
 def pack(tmp_path):
     assert main(["pack", "new", "Robots"]) == 0
-    return tmp_path / "Robots"
+    yield tmp_path / "Robots"
+    sys.modules.pop("robots", None)
 
 
 @pytest.fixture

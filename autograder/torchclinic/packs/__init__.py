@@ -21,7 +21,7 @@ def active() -> tuple[Pack, ...]:
 @cache
 def _listed(folders: str) -> tuple[Pack, ...]:
     added = [read_pack(Path(folder)) for folder in folders.split(os.pathsep) if folder]
-    sys.path += [str(pack.root) for pack in added if str(pack.root) not in sys.path]
+    sys.path[:0] = [str(pack.root) for pack in added if str(pack.root) not in sys.path]
     return COURSE, *added
 
 
