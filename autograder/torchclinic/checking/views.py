@@ -53,7 +53,8 @@ def success(verdict: "Verdict", next_step: str) -> View:
         f'<a href="{url}" target="_blank" rel="noopener" '
         'style="color:inherit;text-decoration:underline">Read more in the PyTorch docs</a>'
     )
-    parts = [prose(verdict.case.why), View(f"Read more: {url}", anchor), *_printed(verdict)]
+    link = [View(f"Read more: {url}", anchor)] if verdict.case.read_more else []
+    parts = [prose(verdict.case.why), *link, *_printed(verdict)]
     if verdict.note:
         parts.append(prose(verdict.note, "font-weight:600"))
     return card(GREEN, f"✓ Solved: {verdict.case.title}", [*parts, prose(next_step, "opacity:0.8")])

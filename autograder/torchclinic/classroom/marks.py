@@ -15,6 +15,7 @@ from torchclinic.classroom.nbgraderio.gradebook import Gradebook, SubmissionRow
 from torchclinic.classroom.sentences import describe_holds
 from torchclinic.grading.master import Master
 from torchclinic.grading.results import CaseResult
+from torchclinic.notebookio.reading import about
 
 FINAL, UNGRADED, MANUAL, UNTIMED = "graded", "not graded", "needs manual grade", "needs a time"
 _NOT_GRADED = "not graded since the last change. Run `torchclinic class grade`"
@@ -27,6 +28,7 @@ class CaseMark(CaseResult):
     notebook: str
     comment: str  # written in the Formgrader
     needs_manual_grade: bool  # it has no score yet, or had one by hand for other work
+    has_hints: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Mark:
     held: str  # why it is not final, and what to do; empty if it is final
     receipt: Receipt = field(default_factory=Receipt)
     lateness: Lateness = Lateness()
+    title: str = ""  # of the assignment, if it is a chapter
     max_score: float = 0
     notes: list[str] = field(default_factory=list)
     cases: list[CaseMark] = field(default_factory=list)
@@ -150,6 +153,7 @@ def _graded(
                     notebook=master.name,
                     comment="\n\n".join(filter(None, said)),
                     needs_manual_grade=awaits,
+                    has_hints=case.grade_id in master.cases,
                 )
             )
         scores.append(sum(case.score for case in cases if case.notebook == master.name))
@@ -161,6 +165,7 @@ def _graded(
         status=MANUAL if waiting else UNTIMED if lateness.doubt else FINAL,
         held="; ".join(filter(None, [by_hand if waiting else "", lateness.doubt])),
         lateness=lateness,
+        title=str(about(masters[0].notebook).get("title", "")),
         max_score=tidy(sum(case.max_score for case in cases)),
         notes=[note for result in entry["notebooks"].values() for note in result["notes"]],
         cases=cases,

@@ -12,7 +12,6 @@ from markupsafe import Markup, escape
 
 from torchclinic.classroom.feedback import summary
 from torchclinic.classroom.marks import UNGRADED, Mark
-from torchclinic.packs import COURSE
 
 SIGNATURE = '<meta name="generator" content="Torch Clinic">'
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,12 +26,11 @@ def student_page(mark: Mark, notebook: str) -> bytes:
     """The cases of one notebook, under the score for the whole assignment."""
     return _render(
         "student.html",
-        mark.assignment,
+        title=mark.title or mark.assignment,
         mark=mark,
         stamp=stamp(mark),
         notebook=notebook,
         cases=[case for case in mark.cases if case.notebook == notebook],
-        with_hints={case.id for chapter in COURSE.chapters for case in chapter.cases},
     )
 
 
@@ -42,7 +40,7 @@ def class_page(assignment: str, everyone: Sequence[Mark]) -> bytes:
     scores = [mark.final for mark in marks if mark.final is not None]
     return _render(
         "class.html",
-        assignment,
+        title=marks[0].title or assignment,
         marks=marks,
         ungraded=[mark.student for mark in everyone if mark.status == UNGRADED],
         scores=scores,
@@ -55,9 +53,8 @@ def class_page(assignment: str, everyone: Sequence[Mark]) -> bytes:
     )
 
 
-def _render(template: str, assignment: str, **values: object) -> bytes:
-    title = next((c.title for c in COURSE.chapters if c.stem == assignment), assignment)
-    page = _templates().get_template(template).render(title=title, **values)
+def _render(template: str, **values: object) -> bytes:
+    page = _templates().get_template(template).render(**values)
     return _UNPRINTABLE.sub("\ufffd", page).encode("utf-8")
 
 
