@@ -70,7 +70,7 @@ def test_a_new_pack_is_sound_and_builds(pack, capsys):
         (CHAPTER, "import check, ", "import ", "from torchclinic import check"),
         (CHAPTER, "table.sum(), ", "1 / 0, ", "ZeroDivisionError"),
         (CHECK, "import torch\n", "import torch(\n", "SyntaxError"),
-        (CHECK, "    minutes=3,\n", "", "line 32: It raised TypeError"),
+        (CHECK, "    minutes=3,\n", "", "line 31: It raised TypeError"),
         (CHECK, "CASE = ", "case = ", "defines no case"),
         (ANSWERS, '"by-sample"', '"by-row"', "no answer gets the diagnosis 'by-sample'"),
         (ANSWERS, "@right\n", "", "at least two"),
@@ -87,7 +87,8 @@ def test_what_is_wrong_is_named_with_its_file(pack, capsys, file, old, new, comp
     assert complaint in said and str(Path("Robots", file)) in said
 
 
-def test_a_students_notebook_needs_nothing_beside_it(pack, teaching, tmp_path, capsys):
+def test_a_students_notebook_needs_nothing_beside_it(pack, teaching, tmp_path, capsys, monkeypatch):
+    monkeypatch.delenv("TORCHCLINIC_PACKS")
     notebook = answered(BY_SAMPLE)
     carried = contents(carried_by(cell(notebook, "pack").source))
     assert not [n for n, text in carried.items() if b"x - x.mean(dim=0)" in text or "tests" in n]

@@ -27,6 +27,7 @@ HOSTILE = '</pre></title>"><img src=x onerror=alert(1)><script>alert(2)</script>
 
 def case(id=FIRST, status="passed", **fields):
     by_hand = {"notebook": START, "comment": "", "needs_manual_grade": False}
+    by_hand["has_hints"] = id != "essay"
     made = CaseMark(id, status, int(status == "passed"), 1, title=f"On {id}", **by_hand)
     return replace(made, **fields)
 

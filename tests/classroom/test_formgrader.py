@@ -33,6 +33,7 @@ def test_generate_autograde_and_a_manual_score(tmp_path, monkeypatch, capsys):
         page.get_by_text("Successfully autograded").wait_for()
         page.locator("td.score", has_text="2 / 3").wait_for()
 
+        page.reload()  # a dialog covers the table
         page.locator("td.generate-feedback a").click()
         page.get_by_text("Successfully generated feedback").wait_for()
         assert "You solved 2 of 3 cases" in text_of(page_of("ann").read_bytes())

@@ -243,4 +243,4 @@ def test_bad_arguments_are_named(archive, monkeypatch, capsys):
     assert main(["class", "gradescope", "00_strat", "-o", "x.zip"]) == 2
     assert "Did you mean '00_start'?" in capsys.readouterr().err
     assert main(["class", "gradescope", START, "-o", "source"]) == 2
-    assert "source is a folder" in capsys.readouterr().err
+    assert "the class depends on source" in capsys.readouterr().err
