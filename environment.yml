@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - pytorch>=2.10
   - torchvision>=0.25
+  - beautifulsoup4>=4.12
   - cloudpickle>=3
   - filelock>=3.15.4
   - ipykernel>=6.29

@@ -33,6 +33,7 @@ ENTRANCES = {"__init__": {"checking", "packs", "probes", "triage"}, "__main__": 
 NOT_FOR_NOTEBOOKS = {*"execution notebookio authoring grading classroom cli __main__".split()}
 ON_COLAB = {
     *"torch torchvision numpy matplotlib psutil cloudpickle filelock safetensors IPython".split(),
+    "bs4",
     "cycler",  # matplotlib requires it
 }
 TORCH = ("torch", "torchvision")

@@ -349,3 +349,11 @@ def test_a_worksheet_takes_back_a_zip_that_took_groups_for_people(tmp_path, monk
     )
     assert "addressed wrongly" in export(capsys, "--template", "sheet.csv")[1]
     assert not archive.exists()
+
+
+def test_a_comment_is_no_login_wherever_its_column_stands():
+    sheet = (
+        "Identifier,Feedback comments,Username,Grade\nParticipant 1,bo,ann,\nParticipant 2,,bo,\n"
+    )
+    written, _ = filled(sheet, [standing("bo", 7, folder="bo")])
+    assert written.splitlines()[1:] == ["Participant 1,bo,ann,", "Participant 2,,bo,7"]

@@ -143,6 +143,15 @@ def test_an_edit_of_the_source_takes_effect(root, capsys):
     assert "Unseen" not in json.dumps(report)
 
 
+def test_a_source_that_nbgrader_refuses_is_reported_with_its_reason(root, capsys):
+    source = nbformat.read(path := Path("source", START, f"{START}.ipynb"), 4)
+    cell(source, f"check-{FIRST}").source += "\n### BEGIN HIDDEN TESTS"
+    nbformat.write(source, path)
+    hand_in("ann", solved())
+    [error] = grade(capsys, status=2)["errors"]
+    assert f"cannot generate {START} from its source: No end hidden tests statement" in error
+
+
 def test_manual_scores_comments_and_late_penalties(root, capsys):
     hand_in("a", half_solved()).with_name("timestamp.txt").write_bytes(b"2025-12-31 00:00:00 UTC")
     hand_in("late", solved()).with_name("timestamp.txt").write_bytes(b"2026-01-02 00:00:00 UTC")

@@ -202,14 +202,14 @@ class TestDates:
         ],
     )
     def test_a_timestamps_zone_counts(self, text, hour):
-        assert read_timestamp(text) == datetime(2026, 3, 5, hour)
+        assert read_timestamp(text.encode()) == datetime(2026, 3, 5, hour)
 
     @pytest.mark.parametrize(
         "text", ["", "soon", "10:00", "2026-03-05", "03/05/2026 10:00", "2026-03-05 10:00 XYZ"]
     )
     def test_a_doubtful_timestamp_is_refused(self, text):
         with pytest.raises(ValueError):
-            read_timestamp(text)
+            read_timestamp(text.encode())
 
     @pytest.mark.parametrize(
         ("text", "utc"),

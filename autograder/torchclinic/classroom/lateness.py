@@ -77,7 +77,7 @@ class LateRules:
         handed_in, lack = submission.timestamp, "the download does not tell when it was handed in"
         if path.is_file():
             try:
-                handed_in = read_timestamp(path.read_bytes().decode("utf-8-sig", "replace"))
+                handed_in = read_timestamp(path.read_bytes())
             except ValueError as error:
                 handed_in, lack = None, f"its timestamp cannot be read, as {error}"
 

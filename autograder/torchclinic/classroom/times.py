@@ -9,6 +9,8 @@ from functools import cache
 
 from dateutil.parser import parse
 
+from torchclinic.decoding import decode
+
 TIMESTAMP = "timestamp.txt"
 # Manila and Havana use these names too, but RFC 822 gives them to North America.
 _USUAL_HOURS = {"PST": -8, "CDT": -5}
@@ -23,8 +25,9 @@ def local(moment: datetime) -> str:
     return f"{moment.replace(tzinfo=UTC).astimezone():%Y-%m-%d %H:%M:%S %z}"
 
 
-def read_timestamp(text: str) -> datetime:
+def read_timestamp(content: bytes) -> datetime:
     """With no zone it is in UTC, as for nbgrader. Raises a ValueError that says what is wrong."""
+    text = decode(content).text
     # dateutil would read UTC+2 as POSIX does, two hours behind.
     text = re.sub(r"\b(?:UTC|GMT) ?(?=[+-]\d)", "", text.strip()[:100], flags=re.I)
     place = re.search(r" ([A-Za-z]+(?:/[\w+-]+)+)$", text)  # Europe/Berlin

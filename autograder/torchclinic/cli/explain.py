@@ -1,6 +1,5 @@
 """`torchclinic explain`"""
 
-import codecs
 import json
 import sys
 from argparse import Namespace
@@ -25,6 +24,6 @@ def run(arguments: Namespace) -> int:
 
 
 def _read_input() -> str:
-    content = sys.stdin.buffer.read()
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's logs
-    return content.decode("utf-16" if is_wide else "utf-8", "replace")
+    from torchclinic.decoding import decode  # only a pipe waits for this import
+
+    return decode(sys.stdin.buffer.read()).text

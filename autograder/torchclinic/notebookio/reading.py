@@ -6,6 +6,7 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
+from torchclinic.decoding import decode
 from torchclinic.errors import ClinicError
 from torchclinic.notebookio.cells import FORMAT
 
@@ -47,10 +48,7 @@ def about(notebook: NotebookNode) -> dict[str, Any]:
 
 
 def _parsed(content: bytes) -> Any:
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "replace")  # as an old Windows editor saves it
+    text = decode(content).text
     if not text.strip():
         raise ValueError("the file is empty")
     if not text.lstrip().startswith("{"):

@@ -3,22 +3,15 @@
 The csv module cannot do that: it forgets how each cell was quoted and each line ended.
 """
 
-import codecs
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from torchclinic.decoding import decode
 from torchclinic.errors import ClinicError
 
 MAX_BYTES = 50_000_000
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-]
 _LINE_END = re.compile(r"\r*\n|\r|")
 
 
@@ -42,11 +35,11 @@ class Sheet:
         content = path.read_bytes()
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise ClinicError(f"{path} is a workbook or a zip. Save the sheet as CSV.")
-        self.mark, self.encoding = _encoding(content)
-        try:
-            self.text = content[len(self.mark) :].decode(self.encoding, "surrogateescape")
-        except UnicodeDecodeError as error:
-            raise ClinicError(f"{path} is damaged or cut short: {error}.") from error
+        decoded = decode(content)
+        self.text, self._encoding = decoded.text, decoded.encoding
+        if re.match(r"[^\r\n]*\0", self.text):
+            raise ClinicError(f"{path} is damaged, cut short or not text. Save it as CSV UTF-8.")
+        self._bom = content.removesuffix(self.text.encode(self._encoding))
         self._edits: dict[Row, dict[int, str]] = {}
 
     def separators(self) -> list[str]:
@@ -97,19 +90,4 @@ class Sheet:
             pieces += [self.text[position : row.spans[0][0]], separator.join(kept)]
             position = row.spans[-1][1]
         text = "".join([*pieces, self.text[position:]])
-        return self.mark + text.encode(self.encoding, "surrogateescape")
-
-
-def _encoding(content: bytes) -> tuple[bytes, str]:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return mark, encoding
-    even, odd = content[:2000:2].count(0), content[1:2000:2].count(0)
-    if max(even, odd) > len(content[:2000]) // 10:
-        return b"", "utf-16-be" if even > odd else "utf-16-le"
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        # Ids and marks are ASCII, so any other code page comes through this one unharmed.
-        return b"", "cp1252"
-    return b"", "utf-8"
+        return self._bom + text.encode(self._encoding)

@@ -1,7 +1,6 @@
 """Unpacking one student's files and laying them out as the grader expects."""
 
 import hashlib
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -82,7 +81,7 @@ class Stage:
         """One that cannot be read stays as it is, so that the work does not pass for punctual."""
         content = stamp.stored.read_bytes() if stamp else b""
         try:
-            moment = read_timestamp(content.decode(json.detect_encoding(content))).isoformat(" ")
+            moment = read_timestamp(content).isoformat(" ")
         except ValueError:
             moment = ""
         target.write_bytes(f"{moment} UTC".encode() if moment else content)

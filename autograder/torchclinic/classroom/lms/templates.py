@@ -12,7 +12,10 @@ from torchclinic.errors import ClinicError, suggestion
 _PARTICIPANT = re.compile(r"\D+?(\d+)")
 _NUMBER = re.compile(r"\d{1,9}([.,]\d+)?([eE][+-]?\d\d?)?")
 _CANVAS_OWN = {"student", "lastname", "firstname", "id", "sisuserid", "sisloginid", "section"}
-_NO_LOGIN = "status", "marker", "department", "institution", "citytown", "country"
+_NO_LOGIN = (
+    *("status", "marker", "department", "institution", "citytown", "country"),
+    *("maximumgrade", "gradecanbechanged", "feedbackcomments", "onlinetext"),
+)
 GROUP_WORDS = "group", "gruppe", "groupe", "grupo", "gruppo", "groep", "grupa", "группа"
 
 
