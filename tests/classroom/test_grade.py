@@ -2,6 +2,8 @@
 
 import csv
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -127,6 +129,15 @@ def test_only_what_changed_is_regraded_and_every_changed_mark_is_listed(root, ca
         monkeypatch.setattr(*target, lambda: "a later release")
     assert grade(capsys)["graded"] == 2
     assert (grade(capsys)["graded"], grade(capsys, "--force")["graded"]) == (0, 2)
+
+
+def test_an_unchanged_class_is_reported_without_importing_nbgrader(root, capsys):
+    hand_in("ann", solved())
+    grade(capsys)
+    command = [sys.executable, "-X", "importtime", "-m", "torchclinic", "class", "grade"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "1 unchanged" in done.stdout and "classroom.memo" in done.stderr
+    assert "nbgrader" not in done.stderr and "sqlalchemy" not in done.stderr
 
 
 def test_an_edit_of_the_source_takes_effect(root, capsys):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from torchclinic.classroom.marks import CaseMark, Mark
+from torchclinic.grading.results import Status
 
 MOST_BINS = 16
 
@@ -22,7 +23,7 @@ class Bin:
 @dataclass(frozen=True)
 class CaseRate:
     case: CaseMark
-    statuses: Counter[str]
+    statuses: Counter[Status]
     mean: float | None  # of the scores given so far
     awaiting: int
 

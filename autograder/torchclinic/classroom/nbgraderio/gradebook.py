@@ -5,6 +5,7 @@ import os
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 from nbgrader import api
 from nbgrader.coursedir import CourseDirectory
@@ -13,10 +14,10 @@ from sqlalchemy.exc import DBAPIError
 
 from torchclinic.errors import ClinicError
 
-AssignmentRow = api.Assignment
-NotebookRow = api.Notebook
-SubmissionRow = api.SubmittedAssignment
-GradeRow = api.Grade
+AssignmentRow: TypeAlias = api.Assignment
+NotebookRow: TypeAlias = api.Notebook
+SubmissionRow: TypeAlias = api.SubmittedAssignment
+GradeRow: TypeAlias = api.Grade
 
 
 class Gradebook(api.Gradebook):
