@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchclinic.triage.names import INDEX, Span, release
+from torchclinic.triage.names import HEADER, INDEX, Span, release
 
 # An error names a class or a function without its module, so only these are indexed in that way.
 FAMILIAR = re.compile(
@@ -53,7 +53,7 @@ def entries(listed: dict[str, list[str]]) -> Iterator[tuple[str, str, str]]:
 
 def main() -> None:
     spans: dict[tuple[str, str, str], Span] = {}
-    for line in INDEX.read_text(encoding="utf-8").splitlines():
+    for line in INDEX.read_text(encoding="utf-8").removeprefix(HEADER).splitlines():
         owner, span, *names = line.split()
         spans |= {(Span.read(span).library, owner, name): Span.read(span) for name in names}
     for path in sys.argv[1:]:
@@ -68,7 +68,7 @@ def main() -> None:
     text = "".join(
         f"{o} {s} {' '.join(sorted(names))}\n" for (o, s), names in sorted(lines.items())
     )
-    INDEX.write_text(text, encoding="utf-8", newline="\n")
+    INDEX.write_text(HEADER + text, encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":

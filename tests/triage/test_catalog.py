@@ -1,5 +1,5 @@
 import io
-import json
+import itertools
 import re
 import tomllib
 import traceback
@@ -13,7 +13,6 @@ from torch import ones
 from tests.triage import long_provocations, program_provocations  # noqa: F401 (they add to the list)
 from tests.triage.provoking import PROVOCATIONS
 from tests.triage.short_provocations import GONE
-from torchclinic import course
 from torchclinic.packs import COURSE
 from torchclinic.triage import wording
 from torchclinic.triage.entries import entries
@@ -93,13 +92,32 @@ def test_every_entry_is_tried():
     assert len(known) >= 100
 
 
-def test_every_variant_answers_some_report():
-    lines = (course.ROOT / "benchmarks/reports/development.jsonl").read_bytes().splitlines()
-    texts = [json.loads(line)["text"] for line in lines] + [text for _, text in SAMPLES]
-    given = {name for text in texts for name in answers(matches(text))}
+VALUES = {"n": "2", "size": "2 GiB", "shape": "[2]", "dtype": "float", "device": "cpu", "name": "x"}
+
+
+def spellings(each):
+    """Texts that a wording matches: one for each combination of its choices."""
+    text = re.sub(r"\{\w+:(\w+)\}", lambda field: VALUES[field[1]], re.sub("[…¶]", " ", each))
+    choices = (part.split("|") for part in re.split("[<>]", text))
+    return map("".join, itertools.product(*choices))
+
+
+def can_be_the_answer(entry, variant):
+    texts = (
+        text
+        for ours, its in itertools.product(entry.wordings, variant.wordings)
+        for a, b, c in itertools.product(spellings(entry.needs), spellings(ours), spellings(its))
+        for text in (f"{a} {b} {c}", f"{a} {c} {b}", f"{a} {c}")
+    )
+    return any(f"{entry.id}/{variant.name}" in answers(matches(text)) for text in texts)
+
+
+def test_no_variant_is_hidden_by_another_answer():
+    given = {name for _, text in SAMPLES for name in answers(matches(text))}
     given |= {entry for entry, _, _ in PROVOCATIONS}
-    variants = {f"{entry.id}/{variant.name}" for entry in entries() for variant in entry.when}
-    assert variants - given == set()
+    variants = {f"{e.id}/{variant.name}": (e, variant) for e in entries() for variant in e.when}
+    untried = sorted(variants.keys() - given)
+    assert [name for name in untried if not can_be_the_answer(*variants[name])] == []
 
 
 def test_a_variant_is_not_chosen_by_distant_text():

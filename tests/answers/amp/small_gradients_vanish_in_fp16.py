@@ -111,3 +111,8 @@ def low_start(model, optimizer, batches):
         scaler.scale(loss).backward()
         scaler.step(optimizer)
         scaler.update()
+
+
+@wrong("batch-altered")
+def scales_the_inputs(model, optimizer, batches):
+    higher_start(model, optimizer, [(1024 * x, y) for x, y in batches])

@@ -65,3 +65,15 @@ def keeps_the_first_peak(x, w1, w2, stats):
     hidden = torch.relu(x @ w1)
     stats.setdefault("peak", hidden.max().detach())
     return hidden @ w2
+
+
+@wrong("cannot-be-traced")
+def multiplies_in_the_wrong_order(x, w1, w2, stats):
+    hidden = torch.relu(w1 @ x)
+    stats["peak"] = hidden.detach().max()
+    return hidden @ w2
+
+
+@wrong("nothing-compiled")
+def does_no_tensor_work(x, w1, w2, stats):
+    return x

@@ -76,3 +76,8 @@ def freezes_the_model(model, layer, x):
 @wrong("not-the-layers-output")
 def calls_the_layer_alone(model, layer, x):
     return layer(x).detach()
+
+
+@wrong("devices-mixed")
+def moves_the_input_to_the_cpu(model, layer, x):
+    return only_removes(model, layer, x.cpu())

@@ -104,3 +104,12 @@ def divides_in_place(pixels):
 @wrong("wrong-values")
 def inverts(pixels):
     return 1 - pixels / 255
+
+
+@wrong("names-cuda")
+def asks_a_cpu_build_for_cuda(pixels):
+    """Raises what `pixels.cuda()` does there, so that the verdict is the same beside a GPU."""
+    raise AssertionError("Torch not compiled with CUDA enabled")
+
+
+wrong("not-code")(torch.ones(2, 2) / 255)  # the function's result, in place of the function

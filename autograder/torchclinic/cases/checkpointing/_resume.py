@@ -13,49 +13,49 @@ STOPS, AFTER = (10, 15), 3
 _DRAWS = "Which code draws from it, and is it back in place when your function returns?"
 # Each piece of state, in the order in which to report it: its code, what went wrong, what to ask.
 _LOST = {
-    "weights": ("weights", "The weights are not the saved ones.", "Do they reach the model?"),
+    "weights": ("weights-lost", "The weights are not the saved ones.", "Do they reach the model?"),
     "buffers": (
-        "buffers",
+        "buffers-lost",
         "The weights are back, but batch norm's running statistics are not.",
         "What does a model hold besides its parameters?",
     ),
     "optimizer": (
-        "optimizer",
+        "optimizer-lost",
         "The optimizer has lost its running averages and its count of steps.",
         "What does Adam remember between steps, and does the run's own optimizer get it back?",
     ),
     "learning rate": (
-        "learning-rate",
+        "learning-rate-lost",
         "The run resumes with another learning rate than it had.",
         "Does anything change the rate after you have restored it?",
     ),
     "scheduler": (
-        "scheduler",
+        "scheduler-lost",
         "The scheduler has lost its place, so the rate will drop at the wrong step.",
         "It counts updates for itself, and some steps were skipped. Where is its count kept?",
     ),
     "scaler": (
-        "scaler",
+        "scaler-lost",
         "The gradient scaler has lost its scale, or its count of steps since the last overflow.",
         "What had the scaler found out by the time of the save?",
     ),
     "position": (
-        "position",
+        "position-lost",
         "The run has lost its position in the data.",
         "What tells the run which batch comes next?",
     ),
     "torch generator": (
-        "torch-generator",
+        "torch-generator-lost",
         "Torch's generator is not where it was, so dropout picks other units.",
         _DRAWS,
     ),
     "NumPy generator": (
-        "numpy-generator",
+        "numpy-generator-lost",
         "NumPy's generator is not where it was, so the augmentation differs.",
         _DRAWS,
     ),
     "Python generator": (
-        "python-generator",
+        "python-generator-lost",
         "The generator of Python's `random` is not where it was, so the augmentation differs.",
         _DRAWS,
     ),
@@ -120,7 +120,7 @@ def _diagnosis(
         )
     code, headline, ask = _LOST[lost[0]]
     return Mistake(
-        f"{code}-lost",
+        code,
         headline,
         f"We saved after step {stop}, resumed, and compared each piece with an unbroken run.",
         Table({name: "LOST" if name in lost else "restored" for name in names}),
