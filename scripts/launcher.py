@@ -13,6 +13,7 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 UNFINISHED = VENV / "torchclinic-installing"
 OLDEST_TORCH = (2, 10)
+NOTHING_COLLECTED = 5  # pytest's exit status
 TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
 
 
@@ -117,16 +118,30 @@ def install(*, for_tests: bool) -> None:
     UNFINISHED.unlink(missing_ok=True)
 
 
+def changed_tests() -> list[str] | None:
+    """Arguments for pytest, or None if no test can be affected."""
+    import changes
+
+    try:
+        selection = changes.affected(changes.read_checkout(ROOT), changes.changed_files(ROOT))
+    except changes.InDoubt as doubt:
+        say(f"Running every test, because {doubt}.")
+        return []
+    return changes.pytest_arguments(selection) or None
+
+
 def test(options: list[str]) -> int:
-    steps = [
-        ["ruff", "check", "."],
-        ["ruff", "format", "--check", "."],
-        ["mypy"],
-        ["pytest", "-n", str(min(4, os.cpu_count() or 1)), "--dist", "worksteal", *options],
-    ]
+    steps = [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]]
+    chosen = changed_tests() if "--changed" in options else []
+    if chosen is None:
+        say("No test depends on what has changed.")
+    else:
+        workers = ["-n", str(min(4, os.cpu_count() or 1)), "--dist", "worksteal"]
+        steps.append(["pytest", *workers, *chosen, *(o for o in options if o != "--changed")])
     for step in steps:
         say(f"$ {' '.join(step)}")
-        if status := subprocess.call([PYTHON, "-m", *step], cwd=ROOT):
+        status = subprocess.call([PYTHON, "-m", *step], cwd=ROOT)
+        if status and not (chosen and status == NOTHING_COLLECTED):  # only slow tests, say
             return status
     return 0
 

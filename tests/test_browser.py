@@ -2,6 +2,8 @@ from tests.browser import lab, needs_browser, run_all, scroll_to
 from tests.notebooks import FIRST
 from torchclinic.checking.progress import ProgressFolder
 
+INDEX = "data-windowed-list-index"  # a cell's place in its notebook
+
 
 @needs_browser
 def test_a_learner_solves_a_case_in_jupyterlab(tmp_path):
@@ -20,8 +22,9 @@ def test_a_learner_solves_a_case_in_jupyterlab(tmp_path):
         page.keyboard.press("ControlOrMeta+a")
         page.keyboard.insert_text("def to_fractions(pixels):\n    return pixels / 255")
         for _ in ("answer", "example", "check"):
+            at = int(page.locator(".jp-Cell.jp-mod-active").get_attribute(INDEX))
             page.keyboard.press("Shift+Enter")
-            page.wait_for_timeout(500)
+            page.locator(f'.jp-Cell.jp-mod-active[{INDEX}="{at + 1}"]').wait_for()
         passed = scroll_to(page, page.locator(".torchclinic", has_text="Solved: A line from"))
         assert "Next: “A new release" in passed.text_content()
     assert ProgressFolder(tmp_path / "workspace").get(FIRST).solved

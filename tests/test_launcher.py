@@ -74,6 +74,19 @@ def test_a_missing_venv_module_is_explained(launcher, monkeypatch, capsys):
     assert "-venv" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("chosen", "ending"),
+    [(None, ["mypy"]), ([], ["worksteal", "-x"]), (["a.py"], ["worksteal", "a.py", "-x"])],
+)
+def test_changed_lints_and_then_runs_the_chosen_tests(chosen, ending, launcher, monkeypatch):
+    ran = []
+    monkeypatch.setattr(launcher, "changed_tests", lambda: chosen)
+    monkeypatch.setattr(subprocess, "call", lambda command, cwd: ran.append(command[2:]) or 0)
+    assert launcher.main(["test", "--changed", "-x"]) == 0
+    assert [step[0] for step in ran[:3]] == ["ruff", "ruff", "mypy"]
+    assert ran[-1][-len(ending) :] == ending
+
+
 def test_an_old_python_is_explained():
     code = "import runpy, sys; sys.version_info = (3, 9, 0); runpy.run_path(sys.argv[1])"
     command = [sys.executable, "-c", code, course.ROOT / "run.py"]

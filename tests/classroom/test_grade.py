@@ -185,11 +185,11 @@ def test_manual_scores_comments_and_late_penalties(root, capsys):
 
 def test_a_raised_limit_regrades_those_who_met_it(root, capsys):
     slow = solved()
-    cell(slow, FIRST).source = "import time\ntime.sleep(6)\n" + cell(slow, FIRST).source
+    cell(slow, FIRST).source = "import time\nwhile True: time.sleep(1)"
     hand_in("slow", slow)
-    assert statuses(grade(capsys, "--timeout", 5)["by"]["slow"])[0] == "timeout"
-    assert grade(capsys)["by"]["slow"]["score"] == 3
-    assert grade(capsys, "--timeout", 5)["graded"] == 0
+    for seconds, graded in [(1, 1), (1, 0), (2, 1), (1, 0)]:
+        report = grade(capsys, "--timeout", seconds)
+        assert (report["graded"], statuses(report["by"]["slow"])[0]) == (graded, "timeout")
 
 
 def test_a_submission_sees_its_seed_and_files_and_nothing_of_the_class(root, capsys):

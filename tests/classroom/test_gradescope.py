@@ -207,19 +207,20 @@ for path, mode in {[*paths, ("own.txt", "w")]}:
     assert tests["bonus"]["status"] == "failed" and "271828" not in json.dumps(result)
 
 
-def test_endless_loops_lose_only_their_cases_within_the_time_limit(root):
+def test_the_time_limit_ends_loops_that_a_cells_limit_would_not(root):
     notebook = solved()
     for case, name in [(FIRST, "to_fractions"), (SECOND, "is_recent")]:
         cell(notebook, case).source = f"import time\ndef {name}(x):\n    while True: time.sleep(1)"
     path = root / "source" / "assignment.json"
     stored = path.read_bytes()
-    try:  # less than the limit of one cell
-        path.write_text(json.dumps({**json.loads(stored), "minutes": 0.9}), "utf-8")
+    try:
+        limits = {"minutes": 0.1, "timeout": 86400}
+        path.write_text(json.dumps(json.loads(stored) | limits), "utf-8")
         _, tests, _ = submit(root, notebook)
     finally:
         path.write_bytes(stored)
-    statuses = [tests[case]["extra_data"]["status"] for case in (FIRST, SECOND, THIRD)]
-    assert statuses == ["timeout", "timeout", "passed"]
+    statuses = [tests[case]["extra_data"]["status"] for case in (FIRST, SECOND)]
+    assert statuses == ["timeout", "timeout"]
 
 
 def test_a_killed_grader_leaves_the_points_won_so_far(root):

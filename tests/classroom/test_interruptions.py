@@ -15,6 +15,7 @@ import pytest
 from nbgrader.api import Gradebook
 
 from tests.classes import START, grade, hand_in, new_class
+from tests.clock import eventually
 from tests.notebooks import FIRST, add_after, blank, solved
 from torchclinic.classroom import readable, storing, workers
 from torchclinic.cli import main
@@ -54,13 +55,15 @@ def is_gone(process):
 
 
 def test_a_killed_run_loses_nothing_and_leaves_nothing(capsys):
-    with subprocess.Popen(COMMAND, stdout=subprocess.DEVNULL) as run:
+    add_after(endless := solved(), FIRST, "import time\nwhile True: time.sleep(1)")
+    hand_in(STUDENTS[-1], endless)  # so that the run cannot end before it is killed
+    with subprocess.Popen([*COMMAND, "--timeout", "86400"], stdout=subprocess.DEVNULL) as run:
         wait_until(lambda: finished() >= 2, run)
         family = psutil.Process(run.pid).children(recursive=True)
         run.kill()
-    psutil.wait_procs(family, timeout=10)
-    assert family and all(map(is_gone, family))
+    assert family and eventually(lambda: all(map(is_gone, family)))
     kept = finished()
+    hand_in(STUDENTS[-1], solved())
     assert grade(capsys)["graded"] == len(STUDENTS) - kept > 0
     assert_all_marked()
 

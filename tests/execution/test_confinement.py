@@ -9,6 +9,7 @@ import uuid
 import psutil
 import pytest
 
+from tests.clock import eventually
 from torchclinic import course
 from torchclinic.execution.launching import launcher_for
 from torchclinic.execution.rules import Rules
@@ -99,10 +100,9 @@ def test_no_process_outlives_its_kernel(mode, monkeypatch):
 
     with Workplace(Rules(60, is_graded=True)) as workplace, workplace.kernel() as kernel:
         code = f"subprocess.run('sleep {mark} &', shell=True, start_new_session=True)"
-        kernel.run(f"import subprocess, time; {code}; time.sleep(0.5)")
-        alive = sleepers()
-    psutil.wait_procs(alive, timeout=2)
-    assert len(alive) == 1 and sleepers() == []
+        kernel.run(f"import subprocess; {code}")
+        assert eventually(lambda: len(sleepers()) == 1)
+    assert eventually(lambda: sleepers() == [])
 
 
 def test_forked_kernels_draw_different_numbers():

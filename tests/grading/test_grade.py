@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.clock import SPEND, use_test_clock
 from tests.notebooks import (
     FIRST,
     SECOND,
@@ -17,6 +18,7 @@ from tests.notebooks import (
     solved_with_lesson,
     strip_marks,
 )
+from torchclinic.execution.clocks import Budget
 from torchclinic.grading.grade import grade
 from torchclinic.grading.options import Settings
 
@@ -52,21 +54,31 @@ def test_a_dead_kernel_costs_only_its_case(tmp_path):
     assert graded(notebook, tmp_path)[1] == ["crashed", "crashed", "passed"]
 
 
-def test_an_endless_answer_costs_only_its_case(tmp_path):
+def test_an_endless_answer_costs_only_its_case(tmp_path, monkeypatch):
+    use_test_clock(monkeypatch)
     notebook = solved()
-    cell(notebook, SECOND).source = (
-        "import time\ndef is_recent(version):\n    while True:\n"
-        "        try: time.sleep(1)\n        except: pass"
+    cell(notebook, SECOND).source = SPEND + (
+        "def is_recent(version):\n    while True:\n        try: spend(1)\n        except: pass"
     )
     remove(notebook, f"try-{SECOND}")
     assert graded(notebook, tmp_path, timeout=5)[1] == ["passed", "timeout", "passed"]
 
 
-def test_what_a_cell_defined_before_its_endless_loop_counts(tmp_path):
+def test_what_a_cell_defined_before_its_endless_loop_counts(tmp_path, monkeypatch):
+    use_test_clock(monkeypatch)
     notebook = solved()
-    cell(notebook, SECOND).source += "\nwhile True: pass"
+    cell(notebook, SECOND).source += f"{SPEND}spend(3.5)\nwhile True: pass"
     result, statuses = graded(notebook, tmp_path, timeout=3)
     assert statuses == ["passed"] * 3 and "ran out of time" in result.notes[0]
+
+
+def test_endless_answers_leave_the_others_a_share_of_the_budget(tmp_path, monkeypatch):
+    now, notebook = use_test_clock(monkeypatch), solved()
+    for case, name in [(FIRST, "to_fractions"), (SECOND, "is_recent")]:
+        cell(notebook, case).source = f"{SPEND}def {name}(x):\n    while True: spend(1)"
+    budget = Budget(now() + 60, tests=3)  # less than the limit of one cell
+    assert graded(notebook, tmp_path, budget=budget)[1] == ["timeout", "timeout", "passed"]
+    assert now() < budget.ends_at
 
 
 def test_tests_are_restored(tmp_path):

@@ -12,6 +12,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from tests.clock import eventually
 from torchclinic.errors import ClinicError
 from torchclinic.probes import ranks
 from torchclinic.probes.ranks import Hang, RankError, launch, launching, run_ranks
@@ -137,8 +138,4 @@ def test_notebooks_run_ranks_at_once_and_a_killed_one_takes_its_ranks_along(tmp_
         finally:
             owner.kill()
     assert len(family) >= 2
-    for _ in range(600):
-        if all(map(launching.is_gone, family)):
-            return
-        time.sleep(0.1)
-    pytest.fail("a rank outlived its owner")
+    assert eventually(lambda: all(map(launching.is_gone, family))), "a rank outlived its owner"
