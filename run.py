@@ -1,7 +1,7 @@
 """Torch Clinic in one command. It installs what it needs into .venv the first time.
 
 python run.py            open the course in JupyterLab
-python run.py test       lint, types and tests; --changed for those a change affects, --slow for more
+python run.py test       lint, types and tests; --changed runs fewer, --slow runs more
 python run.py ARGS...    torchclinic ARGS...
 """
 

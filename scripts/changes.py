@@ -26,6 +26,7 @@ READ_EVERY_FILE = [
         ["generated_files_are_current"],
     ),
     ((f"{PACKAGE}/cases/", SOURCES), "tests/cli/test_check.py", ["lists_every_case"]),
+    (("scripts/",), "tests/test_changes.py", []),
     ((SOURCES,), "tests/triage/test_catalog.py", ["name_real_chapters"]),
 ]
 NEEDS_NO_TEST = re.compile(r"[^/]*\.md|docs/.*|benchmarks/.*|LICENSE|\.github/.*")

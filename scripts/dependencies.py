@@ -16,7 +16,7 @@ SOURCES = "solutions/src"
 
 
 def folder_of(file: str) -> str:
-    return str(PurePosixPath(file).parent)
+    return file.rpartition("/")[0]
 
 
 def stem_of(file: str) -> str:
@@ -44,6 +44,8 @@ class Dependencies:
         is_case = re.compile(rf"{PACKAGE}/cases/\w+/[^_]\w*\.py").fullmatch
         self.cases = {stem_of(file).replace("_", "-"): file for file in filter(is_case, python)}
         self.tests = sorted(f for f in python if re.fullmatch(r"tests/(\w+/)*test_\w+\.py", f))
+        project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+        self.entry_points = project.get("entry-points", {})
         self.direct = {file: set[str]() for file in self.files}
         for file in self.files:
             self.direct[file].update(filter(None, map(self._file_of, self._modules_named(file))))
@@ -56,8 +58,10 @@ class Dependencies:
                 reached.add(file)
                 waiting += self.direct.get(file, ())
         # Importing a module runs the `__init__.py` of each package above it.
-        above = {f"{folder}/__init__.py" for f in reached for folder in PurePosixPath(f).parents}
-        return reached | above
+        folders = set(map(folder_of, reached))
+        return reached | {
+            f"{up}/__init__.py" for f in folders for up in PurePosixPath(f, "_").parents
+        }
 
     def cases_of(self, chapter: str) -> dict[str, str]:
         folder = f"{PACKAGE}/cases/{chapter.partition('_')[2]}"
@@ -80,16 +84,15 @@ class Dependencies:
             cells |= self._cells_of(chapter)
         needs += [file for case_id, file in self.cases.items() if case_id in text]
         for file in self.files:
-            name = PurePosixPath(file).name
+            name = file.rpartition("/")[2]
             if file.startswith(f"{PACKAGE}/cli/"):
                 is_typed = stem_of(file).rstrip("_") in said
                 needs += [file] * (is_typed and ("class" in said or "/classroom/" not in file))
-            elif not file.startswith((PACKAGE, SOURCES)):
+            elif not file.startswith((PACKAGE, SOURCES)) and file not in self.tests:
                 needs += [file] * (file in said or name in said)
         needs += [f"{PACKAGE}/__main__.py"] * ("torchclinic" in said)
-        project = tomllib.loads((self.root / "pyproject.toml").read_text(encoding="utf-8"))
-        for group, plugins in project["project"].get("entry-points", {}).items():
-            if group.partition(".")[0] in ast.unparse(self.trees[test]):
+        for group, plugins in self.entry_points.items():  # such as papermill.engine
+            if group.partition(".")[0] in (self.root / test).read_text(encoding="utf-8"):
                 needs += [self._file_of(name.partition(":")[0]) for name in plugins.values()]
         return self.reached_from(needs) | cells
 
@@ -136,12 +139,16 @@ class Dependencies:
                 case ast.ImportFrom(module=module, names=names, level=level):
                     home = resolve_name("." * level + (module or ""), package)
                     yield from (f"{home}.{alias.name}" for alias in names)
-                case ast.Constant(value=str(text)) if re.fullmatch(r"\.\w+", text):
-                    if f"{folder_of(file)}/{text[1:]}.py" in self.files:  # f"{__package__}.worker"
+                case ast.Constant(value=str(text)) if re.fullmatch(r"(\.\w+)+", text):
+                    if (
+                        f"{folder_of(file)}/{text.split('.')[1]}.py" in self.files
+                    ):  # f"{__package__}.worker"
                         yield package + text
                 case ast.Constant(value=str(text)):
                     for module, listed in re.findall(r"from ([\w.]+) import ([\w, ]+)", text):
-                        yield from (f"{module}.{name}" for name in re.findall(r"\w+", listed))
+                        yield from (
+                            f"{module}.{name}" for name in re.findall(r"(?:^|,) *(\w+)", listed)
+                        )
 
     def _file_of(self, dotted: str) -> str:
         """That of the module, or of the module that holds the name. Empty for a library."""

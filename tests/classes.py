@@ -6,6 +6,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from functools import cache
 from pathlib import Path
 
 from bs4 import BeautifulSoup
@@ -17,9 +19,17 @@ from torchclinic.cli import main
 START = "00_start"
 
 
+@cache
+def _first_class():
+    """Making a class takes seconds, and nothing in one depends on where it is."""
+    folder = tempfile.TemporaryDirectory()  # which lasts as long as the cache holds it
+    assert main(["class", "init", f"{folder.name}/class", "--chapters", "00"]) == 0
+    return folder
+
+
 def new_class(root, monkeypatch):
-    """Make a class, and change into it."""
-    assert main(["class", "init", str(root), "--chapters", "00"]) == 0
+    """Copy a new class to `root`, and change into it."""
+    shutil.copytree(Path(_first_class().name, "class"), root, dirs_exist_ok=True)
     monkeypatch.chdir(root)
     return root
 
