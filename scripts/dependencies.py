@@ -23,6 +23,10 @@ def stem_of(file: str) -> str:
     return PurePosixPath(file).stem
 
 
+def _text_of(piece: ast.expr) -> str:
+    return str(piece.value) if isinstance(piece, ast.Constant) else ""
+
+
 def strings_in(tree: ast.AST) -> set[str]:
     found = set()
     for node in ast.walk(tree):
@@ -125,10 +129,12 @@ class Dependencies:
         return said
 
     def _modules_named(self, file: str) -> Iterator[str]:
+        named = []
         if file.startswith((PACKAGE, "tests/")):  # in `python -m`, or in code for a kernel
             text = (self.root / file).read_bytes().decode("utf-8", "replace")
             text = re.sub(r"(?m)^\s*from \S+ import", "", text)
-            yield from re.findall(r"\btorchclinic(?:\.\w+)+", text)
+            named = re.findall(r"(?<![\w./])torchclinic(?:\.\w+)+", text)
+        yield from named
         if file not in self.trees:
             return
         package = folder_of(file.removeprefix("autograder/")).replace("/", ".")
@@ -139,11 +145,10 @@ class Dependencies:
                 case ast.ImportFrom(module=module, names=names, level=level):
                     home = resolve_name("." * level + (module or ""), package)
                     yield from (f"{home}.{alias.name}" for alias in names)
-                case ast.Constant(value=str(text)) if re.fullmatch(r"(\.\w+)+", text):
-                    if (
-                        f"{folder_of(file)}/{text.split('.')[1]}.py" in self.files
-                    ):  # f"{__package__}.worker"
-                        yield package + text
+                case ast.JoinedStr(values=[_, *pieces]):  # such as f"{__package__}.worker"
+                    for name in re.findall(r"(?m)^\.\w+", "\n".join(map(_text_of, pieces))):
+                        whole = [home + name for home in (package, *named)]
+                        yield from (w for w in whole if stem_of(self._file_of(w)) == name[1:])
                 case ast.Constant(value=str(text)):
                     for module, listed in re.findall(r"from ([\w.]+) import ([\w, ]+)", text):
                         yield from (
