@@ -6,18 +6,30 @@ from typing import TYPE_CHECKING, Any
 from torchclinic.torch_version import expect_recent
 
 if TYPE_CHECKING:
-    from torchclinic.checking.notebook import check, hint, progress
+    from torchclinic.checking.notebook import check, hint, progress, solution, starter
     from torchclinic.packs.carrying import use_pack
     from torchclinic.probes.devices import get_device
     from torchclinic.triage.notebook import doctor, explain
 
-__all__ = ["check", "doctor", "explain", "get_device", "hint", "progress", "use_pack"]
+__all__ = [
+    "check",
+    "doctor",
+    "explain",
+    "get_device",
+    "hint",
+    "progress",
+    "solution",
+    "starter",
+    "use_pack",
+]
 
 # Resolved on first use, so that commands which need no torch start without it.
 _HOMES = {
     "check": "checking.notebook",
     "hint": "checking.notebook",
     "progress": "checking.notebook",
+    "solution": "checking.notebook",
+    "starter": "checking.notebook",
     "get_device": "probes.devices",
     "use_pack": "packs.carrying",
     "explain": "triage.notebook",
@@ -30,6 +42,8 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if not _HOMES[name].startswith("triage"):
         expect_recent()
+    if name == "check":  # a set-up cell is importing it
+        import_module("torchclinic.checking.syntax").watch_cells()
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 

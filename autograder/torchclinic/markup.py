@@ -24,6 +24,7 @@ def paragraph(text: str, style: str = "") -> str:
 def listing(text: str) -> str:
     style = (
         f"{MONO};margin:4px 0;padding:6px 10px;white-space:pre-wrap;overflow-wrap:anywhere;"
+        "word-break:normal;"
         f"color:inherit;background:{tint(GREY, 0.12)};border-radius:4px"
     )
     return f'<pre style="{style}">{html.escape(text)}</pre>'
@@ -37,7 +38,8 @@ def fold(summary: str, body: str) -> str:
 def card(colour: str, label: str, body: str) -> str:
     style = (
         f"border-left:4px solid {tint(colour, 1)};background:{tint(colour, 0.07)};"
-        "padding:8px 14px;margin:4px 0;border-radius:4px;max-width:58em;line-height:1.45"
+        "padding:8px 14px;margin:4px 0;border-radius:4px;max-width:58em;line-height:1.45;"
+        "word-break:normal;overflow-wrap:break-word"
     )
     top = paragraph(label, "margin-top:0;font-size:0.9em;opacity:0.8")
     # The two classes stop MathJax from reading a learner's dollar signs as a formula.

@@ -23,7 +23,7 @@
 # %% role="setup"
 import torch
 
-from torchclinic import check, get_device, hint, progress
+from torchclinic import check, explain, get_device, hint, progress, solution, starter
 from torchclinic.lessons import show_error
 
 # %% [markdown]
@@ -107,6 +107,11 @@ check("copied-call-does-not-exist", to_fractions)
 
 # %%
 hint("copied-call-does-not-exist", 1)
+
+# %% [markdown]
+# Two more calls take a case's id. `starter(id)` shows the code that the case began with, for when
+# your edits have made things worse. `solution(id)` shows a worked answer, and why it works. Try
+# the hints first: what you find yourself stays with you.
 
 # %% [markdown]
 # ## Which PyTorch do you have?
@@ -282,8 +287,6 @@ print(x + ones, "on", x.device)
 # symptom in words, or call `explain()` right after a cell has failed.
 
 # %%
-from torchclinic import explain
-
 explain("my loss does not go down")
 
 # %% [markdown]

@@ -21,7 +21,7 @@
 import numpy as np
 import torch
 
-from torchclinic import check, get_device, hint, progress
+from torchclinic import check, explain, get_device, hint, progress, solution, starter
 from torchclinic.lessons import show_error
 from torchclinic.lessons.tensors import (
     draw_broadcast,

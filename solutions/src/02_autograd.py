@@ -22,7 +22,7 @@ import math
 
 import torch
 
-from torchclinic import check, get_device, hint, progress
+from torchclinic import check, explain, get_device, hint, progress, solution, starter
 from torchclinic.lessons import show_error, show_warnings
 
 torch.manual_seed(0)

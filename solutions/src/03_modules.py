@@ -27,7 +27,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from torchclinic import check, get_device, hint, progress
+from torchclinic import check, explain, get_device, hint, progress, solution, starter
 from torchclinic.lessons import show_error, show_warnings
 
 torch.manual_seed(0)

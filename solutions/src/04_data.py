@@ -39,7 +39,7 @@ from torch.utils.data import (
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from torchclinic import check, get_device, hint, progress
+from torchclinic import check, explain, get_device, hint, progress, solution, starter
 from torchclinic.lessons import show_error
 from torchclinic.lessons.data import PAD, encode, load_fashion, load_fashion_bytes, load_phrases
 from torchclinic.lessons.loading import (

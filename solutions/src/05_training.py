@@ -28,7 +28,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset, random_split
 
-from torchclinic import check, get_device, hint, progress
+from torchclinic import check, explain, get_device, hint, progress, solution, starter
 from torchclinic.lessons.data import CLOTHES, LANGUAGES, encode_batch, load_fashion, load_phrases
 from torchclinic.lessons.models import PhraseClassifier, make_cnn, make_mlp
 from torchclinic.lessons.results import draw_clothes, draw_curves

@@ -22,7 +22,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils.checkpoint import checkpoint, checkpoint_sequential
 
-from torchclinic import check, hint, progress
+from torchclinic import check, explain, hint, progress, solution, starter
 from torchclinic.lessons import data, models, show_error
 from torchclinic.lessons.devices import draw_memory, make_blocks, report_traffic
 from torchclinic.probes import sim

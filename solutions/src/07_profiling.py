@@ -26,7 +26,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.profiler import ProfilerActivity, profile, record_function, schedule
 
-from torchclinic import check, hint, progress
+from torchclinic import check, explain, hint, progress, solution, starter
 from torchclinic.lessons import data, models, profiling
 from torchclinic.probes import sim
 

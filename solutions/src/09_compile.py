@@ -28,7 +28,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from torchclinic import check, hint, progress
+from torchclinic import check, explain, hint, progress, solution, starter
 from torchclinic.lessons import compile as lesson
 from torchclinic.lessons import data, models, show_error
 from torchclinic.lessons.compile_models import Forecaster, Tower, other_kernels

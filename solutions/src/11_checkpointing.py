@@ -36,7 +36,7 @@ from torch import nn
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.utils.data import DataLoader
 
-from torchclinic import check, get_device, hint, progress
+from torchclinic import check, explain, get_device, hint, progress, solution, starter
 from torchclinic.lessons import data, models, show_error, show_warnings
 from torchclinic.lessons.checkpointing import draw_forgetting, draw_histories, draw_orders
 from torchclinic.lessons.files import scratch_folder, watch_file

@@ -27,7 +27,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from torchclinic import check, hint, progress
+from torchclinic import check, explain, hint, progress, solution, starter
 from torchclinic.lessons import data, models, show_error, show_warnings
 from torchclinic.lessons.debugging import describe, on_simulator, print_frames, show_anomaly
 from torchclinic.lessons.debugging_pictures import (
@@ -92,8 +92,6 @@ print_frames(error)
 # For a message that means nothing to you, there is `explain`, from chapter 00.
 
 # %%
-from torchclinic import explain
-
 explain(error)
 
 # %% [markdown]

@@ -28,7 +28,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.export import Dim
 
-from torchclinic import check, hint, progress
+from torchclinic import check, explain, hint, progress, solution, starter
 from torchclinic.lessons import data, export_cpp, models, show_error
 from torchclinic.lessons import export as lesson
 from torchclinic.lessons.export_onnx import open_session, quietly

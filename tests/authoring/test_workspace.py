@@ -242,7 +242,7 @@ def test_a_renamed_notebook_is_updated_and_reset(folder, has_marks):
     assert MINE not in sources(nbformat.read(renamed, 4))
     workspace.reset(folder, "00")
     assert nbformat.read(renamed, 4) == blank()
-    assert workspace.first_notebook(folder) == renamed
+    assert workspace.notebook_to_open(folder) == renamed
     assert not usual.exists() and [path.read_bytes() for path in others] == before
 
 

@@ -110,4 +110,4 @@ def test_cases_lists_every_case(capsys):
     cases = json.loads(capsys.readouterr().out)["cases"]
     files = list(course.PACKAGE.glob("cases/*/[!_]*.py"))
     assert len({case["id"] for case in cases}) == len(cases) == len(files)
-    assert set(cases[0]) == {"id", "chapter", "title", "points", "backends"}
+    assert set(cases[0]) == {"id", "chapter", "title", "points", "backends", "kind"}

@@ -12,7 +12,15 @@ from torchclinic.authoring.packing import pack_cell
 from torchclinic.authoring.source import CaseBlock, Source
 from torchclinic.checking.case import Case
 from torchclinic.checking.catalog import load_case
-from torchclinic.notebookio.cells import FORMAT, SLOW, check_id, digest, example_id, story_id
+from torchclinic.notebookio.cells import (
+    FORMAT,
+    SLOW,
+    check_id,
+    digest,
+    example_id,
+    story_id,
+    use_id,
+)
 from torchclinic.packs.carrying import CELL_ID
 
 _DIFFICULTY = {1: "●○○ gentle", 2: "●●○ moderate", 3: "●●● hard"}
@@ -77,8 +85,9 @@ def _listing(case_id: str, case: Case) -> dict[str, Any]:
 
 def _case_cells(block: CaseBlock, number: int, solved: bool) -> list[NotebookNode]:
     case = load_case(block.id)
+    heading = "## Build" if case.kind == "build" else f"### Case {number}"
     story = (
-        f"### Case {number}: {case.title}\n\n"
+        f"{heading}: {case.title}\n\n"
         f"{_DIFFICULTY[case.difficulty]} · about {case.minutes} minutes · "
         f'stuck? `hint("{block.id}")`\n\n{block.story}'
     )
@@ -93,6 +102,12 @@ def _case_cells(block: CaseBlock, number: int, solved: bool) -> list[NotebookNod
             block.check,
             id=check_id(block.id),
             metadata=from_dict({**test, **may_fail, "editable": False}),
+        ),
+        *(
+            new_code_cell(use.text, id=use_id(block.id, at), metadata=from_dict(may_fail))
+            if use.kind == "code"
+            else new_markdown_cell(use.text, id=use_id(block.id, at))
+            for at, use in enumerate(block.uses)
         ),
     ]
 

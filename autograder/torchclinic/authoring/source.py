@@ -10,6 +10,7 @@ import jupytext
 from nbformat import NotebookNode
 
 from torchclinic.errors import ClinicError
+from torchclinic.notebookio.cells import MAX_USES
 from torchclinic.notebookio.names import imports, without_magics
 from torchclinic.packs import COURSE, Pack
 
@@ -31,6 +32,7 @@ class CaseBlock:
     solution: str
     example: str
     check: str
+    uses: tuple[LessonCell, ...] = ()  # after a build: text and code that put it to work
 
     @property
     def answer(self) -> str:
@@ -74,7 +76,7 @@ def read_source(path: Path, pack: Pack = COURSE) -> Source:
         if not cells or cells[0].cell_type != "markdown" or not cells[0].source.startswith("# "):
             raise ValueError("the first cell must be Markdown that starts with `# Title`")
         title = cells[0].source.splitlines()[0][2:]
-        source = Source(pack, path, title, tuple(_parts(iter(cells), pack)))
+        source = Source(pack, path, title, tuple(_with_uses(_parts(iter(cells), pack))))
         _check_ids(source)
         _check_names(source)
     except (ValueError, SyntaxError) as error:
@@ -87,7 +89,7 @@ def _parts(cells: Iterator[NotebookNode], pack: Pack) -> Iterator[LessonCell | C
     for cell in cells:
         case_id, role = cell.metadata.get("case"), cell.metadata.get("role")
         if case_id is None:
-            if role not in (None, "setup", "slow"):
+            if role not in (None, "setup", "slow", "use"):
                 raise ValueError(f'a cell with role="{role}" stands outside a case')
             yield LessonCell(cell.cell_type, cell.source.strip(), role)
             continue
@@ -102,6 +104,18 @@ def _parts(cells: Iterator[NotebookNode], pack: Pack) -> Iterator[LessonCell | C
             raise ValueError(f"the check cell of case {case_id} checks another case")
         full = pack.case_id(case_id)
         yield replace(block, id=full, check=block.check.replace(case_id, full, 1))
+
+
+def _with_uses(parts: Iterator[LessonCell | CaseBlock]) -> list[LessonCell | CaseBlock]:
+    found: list[LessonCell | CaseBlock] = []
+    for part in parts:
+        if isinstance(part, CaseBlock) or part.role != "use":
+            found.append(part)
+        elif found and isinstance(block := found[-1], CaseBlock) and len(block.uses) < MAX_USES:
+            found[-1] = replace(block, uses=(*block.uses, part))
+        else:
+            raise ValueError(f'up to {MAX_USES} cells with role="use" go right after a check')
+    return found
 
 
 def _check_call(code: str) -> ast.Call:
@@ -147,6 +161,7 @@ def _check_names(source: Source) -> None:
     for part in source.parts:
         if isinstance(part, CaseBlock):
             cells += [(part, code) for code in (part.starter, part.solution, part.example)]
+            cells += [(part, use.text) for use in part.uses if use.kind == "code"]
         elif part.kind == "code":
             cells.append((part, part.text))
     owners = {

@@ -87,9 +87,9 @@ def reset(folder: Path, target: str) -> str:
     return "\n".join(said)
 
 
-def first_notebook(folder: Path) -> Path:
-    """The learner's copy of the first chapter."""
-    chapter = COURSE.chapters[0]
+def notebook_to_open(folder: Path) -> Path:
+    """The learner's copy of the chapter last worked on."""
+    chapter = ProgressFolder(folder).last_worked_on(COURSE.chapters)
     usual = folder / chapter.notebook.name
     return usual if usual.exists() else _copies_in(folder)[chapter][0]
 

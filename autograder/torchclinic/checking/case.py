@@ -32,5 +32,14 @@ class Case:
     runs_on: Literal["any", "cpu", "sim", "ranks"] = "any"
 
     @property
+    def requirements(self) -> list[str]:
+        """Those of a build, whose check is a `Requirements`."""
+        return list(getattr(self.check, "steps", ()))
+
+    @property
+    def kind(self) -> Literal["fix", "build"]:
+        return "build" if self.requirements else "fix"
+
+    @property
     def backends(self) -> tuple[str, ...]:
         return _BACKENDS[self.runs_on]

@@ -13,17 +13,22 @@ def case_files() -> dict[str, Path]:
     return {id: path for pack in packs.active() for id, path in pack.case_files().items()}
 
 
-def load_case(case_id: str) -> Case:
+def pack_of(case_id: str) -> packs.Pack:
     if not isinstance(case_id, str):
         raise ClinicError(
             f'The first argument is the id of a case, in quotes, such as "rows-do-not-sum-to-one". '
             f"It was a {type(case_id).__name__}."
         )
     for pack in packs.active():
-        if path := pack.case_files().get(case_id):
-            with blaming(path):
-                case = getattr(import_module(pack.module_of(path)), "CASE", None)
-            if not isinstance(case, Case):
-                raise ClinicError(f"{path} defines no case. End it with `CASE = Case(...)`.")
-            return case
+        if case_id in pack.case_files():
+            return pack
     raise ClinicError(f"There is no case {case_id!r}.{suggestion(case_id, case_files())}")
+
+
+def load_case(case_id: str) -> Case:
+    pack = pack_of(case_id)
+    with blaming(path := pack.case_files()[case_id]):
+        case = getattr(import_module(pack.module_of(path)), "CASE", None)
+    if not isinstance(case, Case):
+        raise ClinicError(f"{path} defines no case. End it with `CASE = Case(...)`.")
+    return case

@@ -31,6 +31,7 @@ class Diagnosis:
     error: str = ""  # what the learner's code raised
     question: str = ""
     faults: dict[str, str] = field(default_factory=dict)  # if it counts them: each id and symptom
+    requirement: str = ""  # of a build: the first that is not met
 
     @classmethod
     def from_json(cls, data: Any) -> "Diagnosis | None":
@@ -47,6 +48,7 @@ class Diagnosis:
                     _cut(data.get("error")),
                     _cut(data.get("question")),
                     {_cut(fault, MAX_ID): _cut(symptom) for fault, symptom in faults},
+                    _cut(data.get("requirement")),
                 )
         return None
 
@@ -70,7 +72,8 @@ class Diagnosis:
 
     @property
     def text(self) -> str:
-        return "\n".join(part.text for part in self.views())
+        unmet = [f"The first requirement not met: {self.requirement}"] if self.requirement else []
+        return "\n".join([*(part.text for part in self.views()), *unmet])
 
 
 def _of_type(kind: type, value: object) -> Any:

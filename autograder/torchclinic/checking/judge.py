@@ -12,6 +12,7 @@ import torch
 from torchclinic.checking.case import Case
 from torchclinic.checking.catalog import load_case
 from torchclinic.checking.mistake import Mistake, on_error
+from torchclinic.checking.syntax import Unreadable
 from torchclinic.checking.trial import Trial
 from torchclinic.errors import ClinicError
 from torchclinic.probes import sim
@@ -37,6 +38,7 @@ class Verdict:
     printed: str = ""
     source: str = ""
     note: str = ""
+    requirements_met: int = 0
 
     @property
     def passed(self) -> bool:
@@ -110,11 +112,13 @@ def _judge_on(where: torch.device | str, case_id: str, answer: object, seed: int
         stack.enter_context(redirect_stdout(printed))
         stack.enter_context(redirect_stderr(printed))
         warnings.simplefilter("ignore")  # the cell above the check has shown them
+        trial = Trial(seed, device)
         try:
             _expect_code(answer)
             with on_error(_DEVICE_ERRORS, _devices_mixed(device)):
-                case.check(answer, Trial(seed, device))
-            return Verdict(case_id, case, printed=printed.getvalue())
+                case.check(answer, trial)
+            met = trial.requirements_met
+            return Verdict(case_id, case, printed=printed.getvalue(), requirements_met=met)
         except Mistake as found:
             mistake, error = found, found.__cause__
         except (Exception, SystemExit) as raised:
@@ -122,13 +126,20 @@ def _judge_on(where: torch.device | str, case_id: str, answer: object, seed: int
     place = mistake.at or (place_of_error(error) if error else None)
     # Tracebacks would keep the check's tensors and data loaders alive as long as the verdict.
     mistake.__traceback__ = mistake.__cause__ = mistake.__context__ = None
-    return Verdict(
-        case_id, case, mistake, _describe(error), place, printed.getvalue(), source_of(answer)
-    )
+    found_out = _describe(error), place, printed.getvalue(), source_of(answer)
+    return Verdict(case_id, case, mistake, *found_out, requirements_met=trial.requirements_met)
 
 
 def _expect_code(answer: object) -> None:
-    if not all(map(callable, answer if isinstance(answer, tuple) and answer else [answer])):
+    parts = answer if isinstance(answer, tuple) and answer else [answer]
+    for error in (part.error for part in parts if isinstance(part, Unreadable)):
+        raise Mistake(
+            "syntax-error",
+            f"Python cannot read your answer's cell: {error.msg}.",
+            ask="Look at that line and the one above it. Mend the cell, and run it again.",
+            at=Place("Your cell", "<cell>", error.lineno or 1, (error.text or "").strip()),
+        )
+    if not all(map(callable, parts)):
         raise Mistake(
             "not-code",
             f"The check needs your function or class, and was given a `{type(answer).__name__}`.",

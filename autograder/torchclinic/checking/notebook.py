@@ -1,12 +1,14 @@
-"""The functions that a learner calls: `check`, `hint` and `progress`."""
+"""The functions that a learner calls: `check`, `hint`, `solution`, `starter` and `progress`."""
 
+import os
 from dataclasses import asdict
 from typing import Any
 
 from torchclinic import packs
 from torchclinic.cards import in_ipython, show
 from torchclinic.checking import views
-from torchclinic.checking.catalog import load_case
+from torchclinic.checking.answers import solution_code, starter_code
+from torchclinic.checking.catalog import load_case, pack_of
 from torchclinic.checking.judge import judge
 from torchclinic.checking.progress import ProgressFolder
 from torchclinic.errors import ClinicError
@@ -29,10 +31,10 @@ def check(id: str, answer: object) -> None:
     verdict = judge(id, answer)
     if verdict.mistake is None:
         _remember(id, solved=True)
-        chapters = next((p.chapters for p in packs.active() if id in p.case_files()), ())
-        next_step = views.next_step(chapters, _solved() | {id}, after=id)
+        next_step = views.next_step(pack_of(id).chapters, _solved() | {id}, id)
         show(views.success(verdict, next_step), case=id, passed=True)
         return
+    _remember(id)
     view = views.failure(verdict)
     if in_ipython():
         show(view, case=id, passed=False, **asdict(views.diagnosis_of(verdict, verdict.mistake)))
@@ -41,18 +43,36 @@ def check(id: str, answer: object) -> None:
 
 def hint(id: str, level: int | None = None) -> None:
     """Show one more hint for the case `id` than last time, or its first `level` hints."""
-    case = load_case(id)
+    case, seen = load_case(id), ProgressFolder.nearby().get(id).hints
     if level is None:
-        level = min(ProgressFolder.nearby().get(id).hints + 1, len(case.hints))
-        _remember(id, hints=level)
+        level = min(seen + 1, len(case.hints))
     elif not isinstance(level, int) or not 1 <= level <= len(case.hints):
         raise ClinicError(f"This case has hints 1 to {len(case.hints)}, and no hint {level!r}.")
-    show(views.hints(case, level))
+    _remember(id, hints=max(seen, level))
+    show(views.hints(id, case, level))
+
+
+def solution(id: str) -> None:
+    """Show a worked solution of the case `id`, and why it works."""
+    case = load_case(id)
+    if os.environ.get("NBGRADER_EXECUTION"):  # its output would go back to the student
+        return
+    if (source := solution_code(id)) is None:
+        raise ClinicError("This exercise came without its solution. Ask your instructor.")
+    show(views.solution(case, source))
+
+
+def starter(id: str) -> None:
+    """Show the code that the case `id` began with, and forget its pass and its hints."""
+    case = load_case(id)
+    _remember(id, solved=False, hints=0)
+    show(views.starter(case, starter_code(id)))
 
 
 def progress() -> None:
     """Show the cases solved in each chapter, and what to do next."""
-    show(views.overview(packs.chapters(), _solved()))
+    chapter = ProgressFolder.nearby().last_worked_on(packs.chapters())
+    show(views.overview(packs.chapters(), _solved(), chapter.cases[0].id))
 
 
 def _solved() -> set[str]:

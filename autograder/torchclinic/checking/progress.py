@@ -1,12 +1,16 @@
 """A learner's progress on disk: one small file per case, so that kernels never share one."""
 
 import json
+import os
+import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from torchclinic.errors import ClinicError
 from torchclinic.files import write_atomically, write_json
+from torchclinic.packs import Chapter
 
 FORMAT = 1
 STATE_FOLDER = ".torchclinic"
@@ -44,6 +48,13 @@ class ProgressFolder:
             write_atomically(path.with_suffix(".damaged"), path.read_bytes())
         if new != old:
             write_json(path, {"format": FORMAT, **asdict(new)})
+        now = time.time_ns()  # finer than the file system's own clock
+        os.utime(path, ns=(now, now))
+
+    def last_worked_on(self, chapters: Sequence[Chapter]) -> Chapter:
+        """That of the latest check or hint, or else the first."""
+        times = {path.stem: path.stat().st_mtime_ns for path in self.folder.glob("*.json")}
+        return max(chapters, key=lambda chapter: max(times.get(c.id, 0) for c in chapter.cases))
 
     def _read(self, case_id: str) -> CaseProgress | None:
         try:

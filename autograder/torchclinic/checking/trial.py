@@ -17,6 +17,7 @@ class Trial:
     def __init__(self, seed: int, device: torch.device) -> None:
         self.seed = seed
         self.device = device
+        self.requirements_met = 0  # of a build
         self.generator = torch.Generator().manual_seed(seed)
         # Accelerators add in another order, and may multiply float32 at lower precision.
         self.rtol, self.atol = (1e-4, 1e-5) if device.type == "cpu" else (2e-3, 2e-4)

@@ -7,7 +7,7 @@ from torchclinic.cards import View, card, code, prose
 from torchclinic.checking.case import DOCS, Case
 from torchclinic.checking.diagnosis import Diagnosis, Exhibit
 from torchclinic.checking.mistake import Mistake
-from torchclinic.markup import BLUE, GREEN, GREY, RED, fold, listing, paragraph, tint
+from torchclinic.markup import BLUE, GREEN, GREY, RED, fold, inline, listing, paragraph, tint
 from torchclinic.packs import Chapter
 
 if TYPE_CHECKING:
@@ -27,7 +27,21 @@ def diagnosis_of(verdict: "Verdict", mistake: Mistake) -> Diagnosis:
         for item in mistake.evidence
     ]
     found = evidence, verdict.place, verdict.error, mistake.ask, mistake.faults
-    return Diagnosis(mistake.code, mistake.headline, *found)
+    unmet = "".join(verdict.case.requirements[verdict.requirements_met :][:1])
+    return Diagnosis(mistake.code, mistake.headline, *found, unmet)
+
+
+def _requirements(verdict: "Verdict") -> list[View]:
+    """Each is ticked, diagnosed, or not yet reached."""
+    lines = []
+    for number, text in enumerate(verdict.case.requirements):
+        if number < verdict.requirements_met:
+            lines.append(prose(f"✓ {text}", "margin:1px 0"))
+        elif number == verdict.requirements_met:
+            lines.append(prose(f"✗ {text}", "margin:1px 0;font-weight:600"))
+        else:
+            lines.append(prose(f"○ {text}", "margin:1px 0;opacity:0.6"))
+    return lines + [View(" ", '<div style="height:6px"></div>')] if lines else []
 
 
 def diagnosis(verdict: "Verdict") -> list[View]:
@@ -39,7 +53,7 @@ def diagnosis(verdict: "Verdict") -> list[View]:
 
 
 def failure(verdict: "Verdict") -> View:
-    parts = diagnosis(verdict)
+    parts = _requirements(verdict) + diagnosis(verdict)
     if verdict.source:
         caption = "The code that was checked:"
         text = "" if verdict.place else code(caption, verdict.source).text
@@ -47,36 +61,61 @@ def failure(verdict: "Verdict") -> View:
     return card(RED, f"✗ Not yet: {verdict.case.title}", parts + _printed(verdict))
 
 
-def success(verdict: "Verdict", next_step: str) -> View:
+def success(verdict: "Verdict", next_step: View) -> View:
     url = DOCS + verdict.case.read_more
     anchor = (
         f'<a href="{url}" target="_blank" rel="noopener" '
         'style="color:inherit;text-decoration:underline">Read more in the PyTorch docs</a>'
     )
     link = [View(f"Read more: {url}", anchor)] if verdict.case.read_more else []
-    parts = [prose(verdict.case.why), *link, *_printed(verdict)]
+    parts = [*_requirements(verdict), prose(verdict.case.why), *link, *_printed(verdict)]
     if verdict.note:
         parts.append(prose(verdict.note, "font-weight:600"))
-    return card(GREEN, f"✓ Solved: {verdict.case.title}", [*parts, prose(next_step, "opacity:0.8")])
+    return card(GREEN, f"✓ Solved: {verdict.case.title}", [*parts, next_step])
 
 
-def hints(case: Case, count: int) -> View:
+def hints(case_id: str, case: Case, count: int) -> View:
     parts = [prose(f"{number}. {text}") for number, text in enumerate(case.hints[:count], 1)]
+    if count == len(case.hints):
+        way_on = (
+            f'That was the last hint. `starter("{case_id}")` shows the code that you began with, '
+            f'and `solution("{case_id}")` a worked answer.'
+        )
+        parts.append(prose(way_on, "opacity:0.8"))
     return card(BLUE, f"Hint {count} of {len(case.hints)}: {case.title}", parts)
 
 
-def next_step(chapters: Sequence[Chapter], solved: Set[str], after: str | None = None) -> str:
-    """The first open case, counting on from the case `after` and then from the start."""
+def solution(case: Case, source: str) -> View:
+    parts = [code("One right answer:", source), prose(case.why)]
+    advice = prose("Close this, and write it from memory in the answer cell.", "opacity:0.8")
+    return card(BLUE, f"Solution: {case.title}", [*parts, advice])
+
+
+def starter(case: Case, source: str) -> View:
+    parts = [code("Copy this into the answer cell, and run it:", source)]
+    note = prose("The case counts as unsolved again, with no hint seen.", "opacity:0.8")
+    return card(BLUE, f"Starter: {case.title}", [*parts, note])
+
+
+def _link(chapter: Chapter) -> str:
+    style = "color:inherit;text-decoration:underline"
+    return f'<a href="{chapter.stem}.ipynb" style="{style}">{chapter.stem}</a>'
+
+
+def next_step(chapters: Sequence[Chapter], solved: Set[str], start: str | None = None) -> View:
+    """The first open case, counting on from the case `start` and then from the beginning."""
     cases = [(chapter, case) for chapter in chapters for case in chapter.cases]
     ids = [case.id for _, case in cases]
-    start = ids.index(after) if after in ids else 0
-    for chapter, case in cases[start:] + cases[:start]:
+    at = ids.index(start) if start in ids else 0
+    for chapter, case in cases[at:] + cases[:at]:
         if case.id not in solved:
-            return f"Next: “{case.title}” in `{chapter.stem}.ipynb`."
-    return "You have solved every case."
+            said = f"Next: “{case.title}” in "
+            html = f'<div style="margin:6px 0">{inline(said)}{_link(chapter)}.</div>'
+            return View(f"{said}`{chapter.stem}.ipynb`.", html)
+    return prose("You have solved every case.")
 
 
-def overview(chapters: Sequence[Chapter], solved: Set[str]) -> View:
+def overview(chapters: Sequence[Chapter], solved: Set[str], start: str | None) -> View:
     parts, done_in_all = [], 0
     width = max(len(chapter.stem) for chapter in chapters)
     for chapter in chapters:
@@ -94,9 +133,9 @@ def overview(chapters: Sequence[Chapter], solved: Set[str]) -> View:
             for case in chapter.cases
         )
         column = '<span style="display:inline-block;width:{}em">{}</span>'.format
-        summary = f"{column(11, chapter.stem)}{column(5, count)}{bar}"
+        summary = f"{column(11, _link(chapter))}{column(5, count)}{bar}"
         html = f'<details><summary style="cursor:pointer">{summary}</summary>{cases}</details>'
         parts.append(View(text, html))
     total = sum(len(chapter.cases) for chapter in chapters)
-    parts.append(prose(next_step(chapters, solved), "font-weight:600"))
+    parts.append(next_step(chapters, solved, start))
     return card(BLUE, f"Solved {done_in_all} of {total} cases", parts)

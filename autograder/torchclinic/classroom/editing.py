@@ -10,7 +10,12 @@ from torchclinic.classroom.release import keep_released
 from torchclinic.classroom.settling import settle
 from torchclinic.errors import ClinicError, suggestion
 from torchclinic.files import write_atomically, write_json
-from torchclinic.notebookio.cells import check_id, example_id, grade_id, marked_as, story_id
+from torchclinic.notebookio.cells import (
+    cell_ids,
+    check_id,
+    grade_id,
+    marked_as,
+)
 from torchclinic.notebookio.reading import about, read_notebook
 
 
@@ -25,11 +30,10 @@ def drop(folder: ClassFolder, name: str, cases: Sequence[str]) -> None:
     def change(notebook: NotebookNode, case: str, test: NotebookNode) -> None:
         if listed := about(notebook).get("cases"):
             listed[:] = [each for each in listed if each["id"] != case]
-        ids = case, story_id(case), example_id(case)
         notebook.cells = [
             cell
             for cell in notebook.cells
-            if cell is not test and cell.get("id") not in ids and grade_id(cell) != case
+            if cell is not test and cell.get("id") not in cell_ids(case) and grade_id(cell) != case
         ]
 
     _edit(folder, name, cases, change)

@@ -17,6 +17,7 @@ def run(arguments: Namespace) -> int:
                 "title": case.title,
                 "points": case.points,
                 "chapter": chapter.name,
+                "kind": load_case(case.id).kind,
                 "backends": load_case(case.id).backends,
             }
             for chapter, case in listed

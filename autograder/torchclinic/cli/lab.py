@@ -42,7 +42,7 @@ def _serve(folder: Path, port: int | None, *, open_browser: bool) -> None:
     from jupyter_server.services.kernels.kernelmanager import MappingKernelManager
     from jupyterlab.labapp import LabApp
 
-    page = f"lab/tree/{quote(workspace.first_notebook(folder).name)}"
+    page = f"lab/tree/{quote(workspace.notebook_to_open(folder).name)}"
     options = [
         f"--ServerApp.root_dir={folder}",
         f"--LabApp.default_url=/{page}",

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import torch
 
+from torchclinic.probes.places import is_unwritten
+
 
 def _print(kind: str, message: object, lines: int) -> None:
     text = f"{kind}: {message}".partition(" (Triggered internally")[0]
@@ -23,6 +25,17 @@ def show_error(lines: int = 3) -> Iterator[None]:
         _print(type(error).__name__, error, lines)
     else:
         raise AssertionError("The lesson expects an error here, and this code raised none.")
+
+
+@contextmanager
+def once_written() -> Iterator[None]:
+    """Around code that uses a build, whose empty body raises `NotImplementedError`."""
+    try:
+        yield
+    except NotImplementedError as error:
+        if not is_unwritten(error):
+            raise
+        print("This needs your build. Write it in the cell above, and run this one again.")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import hashlib
 from nbformat import NotebookNode
 
 FORMAT = 1  # of the `torchclinic` entry in a notebook's metadata
+MAX_USES = 5  # cells that follow a check and put its answer to work
 SLOW = "slow-demonstration"  # the tag of a lesson cell that grading skips
 
 
@@ -23,6 +24,16 @@ def story_id(case_id: str) -> str:
 
 def example_id(case_id: str) -> str:
     return f"try-{case_id}"
+
+
+def use_id(case_id: str, number: int) -> str:
+    return f"use{number}-{case_id}"
+
+
+def cell_ids(case_id: str) -> tuple[str, ...]:
+    """Of all the cells that a case may have."""
+    uses = (use_id(case_id, number) for number in range(MAX_USES))
+    return story_id(case_id), case_id, example_id(case_id), check_id(case_id), *uses
 
 
 def grade_id(cell: NotebookNode) -> str | None:

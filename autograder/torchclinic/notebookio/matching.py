@@ -11,12 +11,11 @@ from itertools import islice
 from nbformat import NotebookNode
 
 from torchclinic.notebookio.cells import (
+    cell_ids,
     check_id,
-    example_id,
     grade_id,
     marked_as,
     squeezed,
-    story_id,
 )
 from torchclinic.notebookio.names import parsed, without_magics
 from torchclinic.notebookio.reading import about
@@ -41,7 +40,7 @@ class CaseCells:
 
     @property
     def cell_ids(self) -> tuple[str, ...]:
-        return story_id(self.id), self.id, example_id(self.id), check_id(self.id)
+        return cell_ids(self.id)
 
     def is_defined_in(self, cell: NotebookNode) -> bool:
         names = "|".join(self.names)

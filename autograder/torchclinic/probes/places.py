@@ -67,6 +67,11 @@ def place_of_error(error: BaseException) -> Place | None:
     return None
 
 
+def is_unwritten(error: NotImplementedError) -> bool:
+    """Whether an empty body raised it. torch's own say what an operator or a module lacks."""
+    return not error.args
+
+
 def current_place() -> Place | None:
     """The learner's innermost line that is running now, inside the check if one is running."""
     return place_of_frame(sys._getframe(1))
