@@ -15,6 +15,19 @@ class ClinicError(Exception):
         return [str(self)]
 
 
+class CheckFailed(AssertionError):
+    """The answer is not right yet. The message is the whole diagnosis, as plain text."""
+
+    def __init__(self, case_id: str, message: str, error: str) -> None:
+        super().__init__(message)
+        self.case_id = case_id
+        self.error = error  # what the answer raised, if anything
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this under the diagnosis, in place of a traceback through our code."""
+        return [f'Not solved yet. For a nudge, run hint("{self.case_id}") in a new cell.']
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known spelling, or nothing."""
     close = difflib.get_close_matches(word, list(known), n=1)

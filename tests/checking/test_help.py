@@ -78,8 +78,8 @@ def test_the_course_goes_on_from_the_chapter_last_worked_on(tmp_path, capsys):
     assert workspace.notebook_to_open(tmp_path).stem == "02_autograd"
 
 
-def test_a_syntax_error_is_reported_with_its_line(request, monkeypatch):
-    monkeypatch.setenv("IPYTHONDIR", "ipython")
+def test_a_syntax_error_is_reported_with_its_line(request, monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell replaces it
     shell = InteractiveShell.instance()
     request.addfinalizer(InteractiveShell.clear_instance)

@@ -24,7 +24,8 @@ SAMPLES = [(entry, text) for part in RECORDED.values() for entry, text in part.i
 
 def answers(found):
     """The first answer, as `entry` and as `entry/variant`."""
-    return [name for match in found[:1] for name in (match.id, f"{match.id}/{match.variant}")]
+    own = [match for match in found[:2] if match.id == found[0].id]  # a guess follows its entry
+    return [name for match in own for name in (match.id, f"{match.id}/{match.variant}")]
 
 
 def what_it_says(function):
@@ -88,7 +89,8 @@ def test_every_entry_is_tried():
     raised |= {"no-gpu-found", "cpu-build", "pinning", "saved-on-gpu", "no-gpu-events"}
     known = {entry.id for entry in entries() if entry.wordings}
     assert known - raised == set(RECORDED["not-raised-here"])
-    assert {entry.id for entry in entries() if entry.symptoms} == set(RECORDED["symptoms"])
+    in_words = (e for e in entries() if e.symptoms or not (e.wordings or e.words))
+    assert {entry.id for entry in in_words} == set(RECORDED["symptoms"])
     assert len(known) >= 100
 
 

@@ -11,19 +11,7 @@ from torchclinic.checking.answers import solution_code, starter_code
 from torchclinic.checking.catalog import load_case, pack_of
 from torchclinic.checking.judge import judge
 from torchclinic.checking.progress import ProgressFolder
-from torchclinic.errors import ClinicError
-
-
-class CheckFailed(AssertionError):
-    """The answer is not right yet. The message is the whole diagnosis, as plain text."""
-
-    def __init__(self, case_id: str, message: str) -> None:
-        super().__init__(message)
-        self.case_id = case_id
-
-    def _render_traceback_(self) -> list[str]:
-        """IPython shows this under the diagnosis, in place of a traceback through our code."""
-        return [f'Not solved yet. For a nudge, run hint("{self.case_id}") in a new cell.']
+from torchclinic.errors import CheckFailed, ClinicError
 
 
 def check(id: str, answer: object) -> None:
@@ -38,7 +26,7 @@ def check(id: str, answer: object) -> None:
     view = views.failure(verdict)
     if in_ipython():
         show(view, case=id, passed=False, **asdict(views.diagnosis_of(verdict, verdict.mistake)))
-    raise CheckFailed(id, view.text)
+    raise CheckFailed(id, view.text, verdict.error)
 
 
 def hint(id: str, level: int | None = None) -> None:

@@ -1,5 +1,6 @@
 """Showing an error or a warning on purpose, without stopping the notebook."""
 
+import sys
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -23,6 +24,9 @@ def show_error(lines: int = 3) -> Iterator[None]:
         yield
     except Exception as error:
         _print(type(error).__name__, error, lines)
+        # `explain()` looks here. A traceback would keep the block's tensors alive.
+        error.__traceback__ = error.__cause__ = error.__context__ = None
+        sys.last_value = error
     else:
         raise AssertionError("The lesson expects an error here, and this code raised none.")
 

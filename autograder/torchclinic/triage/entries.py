@@ -17,6 +17,7 @@ class Variant:
     fix: str
     wordings: Sequence[str] = ()  # one of these stands near its entry's wording
     releases: Sequence[str] = ()  # the missing name's past is one of these; see `history.State`
+    is_guess: bool = False  # only the sizes suggest it, so it comes after the plain cause
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from torchclinic.triage import guessing, history, wording
+from torchclinic.triage import guessing, history, symptoms, wording
 from torchclinic.triage.entries import Entry, Variant, entries
 
 MOST = 3
 _NEARBY = 400  # characters on each side of a wording in which its variants are sought
 _ORDER = {"error": 0, "vague": 1, "area": 2, "warning": 3}
+_UNSURE = "area", "near"
 _EXCEPTION = re.compile(r"\b\w*(Error|Exception|Warning)\b ?[:(\[]|Traceback \(|\berror[:\[]")
 _OTHER_FRAMEWORK = re.compile(
     r"(?i)\b(tensorflow|keras|jax|paddle|mxnet|mindspore|cupy|ggml|dglerror|physx|lua\b)"
@@ -45,15 +46,17 @@ def matches(pasted: str) -> list[Match]:
         entry = next(entry for entry in entries() if entry.id == fact.entry)
         found = [_match(entry, {}, ending, fact), *(m for m in found if m.kind != "area")]
     if not found and not _EXCEPTION.search(text):
-        found = _by_symptom(text)
+        named, do_fit = symptoms.symptom_entries(text)
+        found = [_match(entry, {}) for entry in named]
+        found = found if do_fit else [replace(match, kind="near") for match in found]
     if _leaves_the_error_open(found, text) and (guess := guessing.guess(text)):
-        others = [match for match in found if match.kind != "area" and match.id != guess.id]
+        others = [match for match in found if match.kind not in _UNSURE and match.id != guess.id]
         found = [replace(_match(guess, {}, ending), kind="guess"), *others]
     return found[:MOST]
 
 
 def _leaves_the_error_open(found: list[Match], text: str) -> bool:
-    if not found or found[0].kind == "area":
+    if not found or found[0].kind in _UNSURE:
         return True
     kind, message = guessing.last_message(text)
     return found[0].kind == "warning" and kind.endswith("Error") and not any(_by_wording(message))
@@ -96,18 +99,9 @@ def _by_wording(text: str, fact: history.Fact | None = None) -> Iterator[Match]:
             continue
         if not any(b.start() < hit.end() and hit.start() < b.end() for _, b in hits[:place]):
             nearby = lower[max(hit.start() - _NEARBY, 0) : hit.end() + _NEARBY]
-            yield _match(entry, wording.values(hit, squeezed), nearby, None if place else fact)
-
-
-def _by_symptom(text: str) -> list[Match]:
-    """The entry that accounts for most of what was said comes first."""
-    text = re.sub(r"n['’]t\b|\bcannot\b", " not", text[:5000].lower())
-    text = " ".join(re.sub(r"\b(does|is|do|wo|ca|did)nt\b", "not", text).split())
-    scores: dict[str, tuple[int, Entry]] = {}
-    for entry in entries():
-        for symptom in entry.symptoms:
-            if guessing.holds(symptom, text):
-                parts = len(symptom.split(" & "))
-                scores[entry.id] = max(parts, scores.get(entry.id, (0,))[0]), entry
-    ranked = sorted(scores.values(), key=lambda score: -score[0])
-    return [_match(entry, {}) for _, entry in ranked]
+            values = wording.values(hit, squeezed)
+            match = _match(entry, values, nearby, None if place else fact)
+            if any(variant.is_guess for variant in entry.when if variant.name == match.variant):
+                yield _match(entry, values)
+                match = replace(_match(entry, {}, nearby), kind="guess")
+            yield match
