@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from tests.clock import eventually
 from torchclinic.errors import ClinicError
 from torchclinic.probes import ranks
 from torchclinic.probes.ranks import Hang, RankError, launch, launching, run_ranks
+from torchclinic.probes.ranks.picture import draw_hang
 
 
 @pytest.fixture(autouse=True)
@@ -75,6 +77,38 @@ def test_a_hang_is_diagnosed(first, second, said):
         run_ranks(lambda: (total(), (first, second)[dist.get_rank()]())[0])
 
 
+def in_pairs(counts):
+    pair = [dist.new_group([0, 1]), dist.new_group([2, 3])][dist.get_rank() // 2]
+    x = torch.ones(1 + dist.get_rank() // 2)
+    for _ in range(counts[dist.get_rank()]):
+        dist.all_reduce(x, group=pair)
+    dist.broadcast(x, src=dist.get_rank() // 2 * 2 + 1, group=pair)
+    dist.barrier()
+    return x[0].item()
+
+
+def test_ranks_that_work_in_subgroups_are_no_hang():
+    assert run_ranks(in_pairs, [1, 1, 3, 3], size=4) == [2, 2, 8, 8]
+
+
+def test_a_hang_inside_a_subgroup_is_diagnosed():
+    said = (
+        r"(?s)rank 0 waits in barrier.*rank 2 waits in all_reduce.*among ranks \[2, 3\].*rank 3\)"
+    )
+    with pytest.raises(Hang, match=said) as caught:
+        run_ranks(in_pairs, [1, 1, 3, 2], size=4)
+    assert caught.value.matched == [2, 2, 2, 2] and draw_hang(caught.value).axes
+
+
+def test_groups_that_wait_for_each_other_are_a_hang():
+    def in_a_ring():
+        groups = [dist.new_group(pair) for pair in ([0, 1], [1, 2], [0, 2])]
+        dist.barrier(groups[dist.get_rank()])
+
+    with pytest.raises(Hang, match=r"rank 1 waits in barrier among ranks \[1, 2\]"):
+        run_ranks(in_a_ring, size=3)
+
+
 def test_a_slow_rank_is_no_hang():
     def slow():
         time.sleep(dist.get_rank() * (ranks.QUIET_SECONDS + 1))
@@ -97,21 +131,27 @@ def test_what_cannot_be_sent_is_named():
         run_ranks(print, threading.Lock())
 
 
-def test_an_interrupt_ends_the_ranks():
+def test_an_interrupt_ends_the_ranks_and_says_where_they_were(capsys, monkeypatch):
+    monkeypatch.setattr(ranks, "REPLY_SECONDS", 120)
     owner = os.getpid()
 
     def interrupt():
+        print("so far", dist.get_rank())
         dist.barrier()
         if dist.get_rank() == 0:
-            os.kill(owner, signal.SIGINT)
-        time.sleep(600)
+            _ = os.kill(owner, signal.SIGINT), time.sleep(600)
+        dist.barrier()
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt) as caught:
             run_ranks(interrupt)
     finally:
         signal.signal(signal.SIGINT, previous)
+    [shown] = caught.value._render_traceback_()  # all that a notebook shows of it
+    assert shown.startswith("[rank 0] so far 0\n[rank 1] so far 1\n")
+    assert re.search(r"rank 0 was running\n.*sleep\(600\)\n.*rank 1 was.*\n.*dist.barrier", shown)
+    assert "torchclinic" not in shown and capsys.readouterr().out == ""
     assert run_ranks(total) == [3, 3]
 
 

@@ -3,7 +3,7 @@
 import json
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import torch.distributed as dist
 
 from torchclinic.probes.devices import requested_device
 from torchclinic.probes.ranks import launching
-from torchclinic.probes.ranks.failures import Hang, RankError, agreed_count, failure, first_error
+from torchclinic.probes.ranks.failures import Hang, Interrupted, RankError, failure, first_error
 from torchclinic.probes.ranks.journal import JournalReader, Rank
 from torchclinic.probes.shipping import pack
 
@@ -23,6 +23,7 @@ __all__ = ["Hang", "Rank", "RankError", "launch", "rank_device", "run_ranks"]
 QUIET_SECONDS = 4  # every rank has ended, or sleeps inside torch.distributed
 CPU_SECONDS = 40  # one rank's own processor time
 SILENT_SECONDS = 300  # a rank that sleeps in an endless loop of its own
+REPLY_SECONDS = 2  # for interrupted ranks to say where they are
 MAX_PRINTED = 20_000
 
 
@@ -67,10 +68,19 @@ def launch(
             for number in range(size):
                 processes.append(launching.start(folder, number))
             _supervise(readers, processes)
+        except KeyboardInterrupt:
+            _ask_where(folder, readers[: len(processes)])
+            printed = list(_printed(folder, size))
+            raise Interrupted([reader.rank for reader in readers], printed) from None
+        except RankError as failed:
+            if failed.rank.error == "NotImplementedError: ":  # a build's empty body
+                raise NotImplementedError from failed
+            raise
         finally:
             launching.end(processes)
-            for number in range(len(processes)):
-                _relay(folder / f"printed-{number}", number)
+            if not (folder / "interrupted").exists():
+                for line in _printed(folder, size):
+                    print(line)
     return [reader.rank for reader in readers]
 
 
@@ -94,13 +104,24 @@ def _supervise(readers: list[JournalReader], processes: list[psutil.Process]) ->
         if has_news or sum(cpu) - cpu_then > 0.2 * QUIET_SECONDS:
             quiet_since, cpu_then = time.monotonic(), sum(cpu)
         if time.monotonic() - quiet_since > patience or max(cpu) > CPU_SECONDS:
-            raise first_error(ranks) or Hang(ranks, agreed_count(ranks))
+            raise first_error(ranks) or Hang(ranks)
         time.sleep(0.01)
 
 
-def _relay(path: Path, number: int) -> None:
-    if path.exists():
-        with path.open(encoding="utf-8", errors="replace") as file:
-            for line in file.read(MAX_PRINTED).splitlines():
-                if line.strip() and not line.startswith("[Gloo]"):
-                    print(f"[rank {number}] {line}")
+def _ask_where(folder: Path, readers: list[JournalReader]) -> None:
+    (folder / "interrupted").touch()
+    deadline = time.monotonic() + REPLY_SECONDS
+    for reader in readers:
+        reader.catch_up()
+        while not (reader.rank.has_seen_interrupt or time.monotonic() > deadline):
+            time.sleep(0.01)
+            reader.catch_up()
+
+
+def _printed(folder: Path, size: int) -> Iterator[str]:
+    for number in range(size):
+        if (path := folder / f"printed-{number}").exists():
+            with path.open(encoding="utf-8", errors="replace") as file:
+                for line in file.read(MAX_PRINTED).splitlines():
+                    if line.strip() and not line.startswith("[Gloo]"):
+                        yield f"[rank {number}] {line}"

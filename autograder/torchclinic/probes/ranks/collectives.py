@@ -40,6 +40,7 @@ class Collective:
     dtype: str = ""
     root: int | None = None
     place: Place | None = field(default=None, compare=False)
+    group: tuple[int, ...] = ()  # the ranks that take part
 
     def __str__(self) -> str:
         root = "" if self.root is None else f" (root: rank {self.root})"
@@ -62,15 +63,16 @@ def record_collectives(note: Callable[[Collective], None]) -> torch.library.Libr
 
 def _noting(note: Callable[[Collective], None], name: str, op: Any, keys: Any, *args: Any) -> Any:
     given = dict(zip((argument.name for argument in op._schema.arguments), args, strict=False))
-    if torch.distributed.ProcessGroup.unbox(given["process_group"]).size() > 1:  # type: ignore[attr-defined]
+    group = torch.distributed.ProcessGroup.unbox(given["process_group"])  # type: ignore[attr-defined]
+    if group.size() > 1:
+        members = tuple(torch.distributed.get_process_group_ranks(group))
+        root = members[given["root_rank"]] if "root_rank" in given else None
         known_as, payload = _OPERATORS[name]
         tensors = given.get(payload, [])
         tensors = [tensors] if isinstance(tensors, torch.Tensor) else tensors
         numbers = sum(tensor.numel() for tensor in tensors)
         dtype = str(tensors[0].dtype).removeprefix("torch.") if tensors else ""
-        started.append(
-            Collective(known_as, numbers, dtype, given.get("root_rank"), current_place())
-        )
+        started.append(Collective(known_as, numbers, dtype, root, current_place(), members))
         if name != "send":  # its partner is one rank's recv, so it has no place in the sequence
             note(started[-1])
     return op.redispatch(keys & _BELOW, *args)

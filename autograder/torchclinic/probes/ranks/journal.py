@@ -22,7 +22,8 @@ class Rank:
     error: str = ""
     place: Place | None = None  # of the error
     waiting_in: str = ""  # the function of torch.distributed that it has been found in
-    waiting_at: Place | None = None
+    waiting_at: Place | None = None  # after an interrupt, wherever it was
+    has_seen_interrupt: bool = False
 
     @property
     def has_ended(self) -> bool:

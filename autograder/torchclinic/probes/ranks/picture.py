@@ -22,22 +22,22 @@ def draw_hang(hang: Hang) -> Figure:
 def draw_on(ax: Axes, hang: Hang) -> None:
     ax.axis("off")
     ax.set(xlim=(-0.9, SHOWN + 3.4), ylim=(len(hang.ranks) - 0.45, -0.95))
-    first = max(0, hang.agreed - SHOWN)
-    last = hang.agreed - first
+    last = min(SHOWN, *hang.matched)
+    first = hang.matched[0] - last
 
     def box(x: float, y: int, text: str, colours: tuple[str, str], align: str) -> None:
         look = {"boxstyle": "round,pad=0.5", "facecolor": colours[0], "edgecolor": colours[1]}
         options = {"ha": align, "va": "center", "size": 9, "color": "black", "parse_math": False}
         ax.text(x, y, text, bbox=look, **options)  # type: ignore[arg-type]
 
-    for x in range(last):
+    for x in range(0 if hang.has_subgroups else last):  # subgroups have no common count
         ax.plot([x + 0.3] * 2, [0, len(hang.ranks) - 1], color=_MATCHED[1])
         ax.text(x + 0.3, -0.6, f"no. {first + x + 1}", ha="center", size=9, color=_ENDED[1])
     ax.text(last, -0.6, "here they part", size=9, color=_WAITING[1], weight="bold")
-    for rank in hang.ranks:
+    for rank, matched in zip(hang.ranks, hang.matched, strict=True):
         ax.plot([-0.3, last], [rank.number] * 2, color=_ENDED[1], linewidth=1)
         ax.text(-0.35, rank.number, f"rank {rank.number}", ha="right", va="center", color="black")
-        for x, collective in enumerate(rank.collectives[first : hang.agreed]):
+        for x, collective in enumerate(rank.collectives[matched - last : matched]):
             box(x + 0.3, rank.number, collective.name, _MATCHED, "center")
         text = hang.doing(rank)
         if place := hang.place(rank):

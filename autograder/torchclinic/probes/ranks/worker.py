@@ -75,10 +75,13 @@ def _watch(owner: psutil.Process, folder: Path, journal: JournalWriter) -> None:
             now = frame.f_code.co_name, place_of_frame(frame)
         else:
             now = "", None
-        del frame
-        if now != reported and (now[0] or reported):
+        if (folder / "interrupted").exists():
+            where = place_of_frame(frame)
+            journal.write(waiting_in=now[0], waiting_at=where, has_seen_interrupt=True)
+        elif now != reported and (now[0] or reported):
             reported = now
             journal.write(waiting_in=now[0], waiting_at=now[1])
+        del frame
     os._exit(1)
 
 
