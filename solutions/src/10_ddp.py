@@ -15,11 +15,11 @@
 # - spread a model that is too large for one device over several.
 #
 # You need the chapters up to [06 · Devices and memory](06_devices.ipynb), and **no GPU**. Allow
-# **2½ hours**, with a break before “Parameters that get no gradient”.
+# **3 hours**, with a break before “Parameters that get no gradient”.
 
 # %% role="setup"
 import os
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 
 import torch
 import torch.distributed as dist
@@ -30,7 +30,7 @@ from torch.nn.parallel import DistributedDataParallel as DDP
 from torch.utils.data import DataLoader, DistributedSampler, Subset, TensorDataset
 
 from torchclinic import check, explain, hint, progress, solution, starter
-from torchclinic.lessons import data, models, show_error
+from torchclinic.lessons import data, models, once_written, show_error
 from torchclinic.lessons import ddp as pictures
 from torchclinic.lessons.launch import torchrun
 from torchclinic.probes.ranks import launch, rank_device, run_ranks
@@ -127,22 +127,20 @@ pictures.draw_replicas(
 #
 # ## Dividing the data
 #
-# DDP averages gradients and does nothing else; it does not divide your data. That is the job of the
-# loader's sampler, from chapter 04. `DistributedSampler` has every rank make the *same* shuffle,
-# from a seed and an epoch number, and then deals the indices out like cards. It learns its rank
-# from the group; here we tell it, to see both hands at once.
+# DDP keeps the replicas' weights and buffers in step, but it does not divide your data. That is the
+# job of the loader's sampler, from chapter 04. `DistributedSampler` has every rank make the *same*
+# shuffle, and then deals the indices out like cards. It learns its rank from the group; here we tell
+# it, to see both hands at once.
 
 # %%
 hands = {}
-for epoch in range(3):
-    samplers = [DistributedSampler(range(11), num_replicas=2, rank=rank) for rank in range(2)]
-    for sampler in samplers:
-        sampler.set_epoch(epoch)
-    hands[f"epoch {epoch}"] = [list(sampler) for sampler in samplers]
+for seed in range(3):
+    samplers = [DistributedSampler(range(11), 2, rank, seed=seed) for rank in range(2)]
+    hands[f"seed {seed}"] = [list(sampler) for sampler in samplers]
 pictures.draw_hands(hands)
 
 # %% [markdown]
-# Each epoch covers all eleven samples, in a new order. Notice the outlined ones: eleven does not divide
+# Each deal covers all eleven samples, in another order. Notice the outlined ones: eleven does not divide
 # by two, so the sampler repeats a sample to give the ranks equal shares. You will see later why they
 # must be equal, and when the repeat does harm.
 
@@ -178,7 +176,7 @@ check("every-rank-sees-the-same-batches", make_loader)
 #
 # `batches_of(loader, epochs)` takes a loader with a `DistributedSampler`, and yields its batches for
 # that many epochs. Each epoch should have an order of its own, and in each the ranks together still
-# see every sample once.
+# see every sample once. `help(DistributedSampler)` says how it shuffles.
 
 
 # %% role="starter"
@@ -536,10 +534,14 @@ check("reduction-error-after-freezing", for_fine_tuning)
 
 
 # %%
+def add_gradient(model):
+    model(torch.tensor([1.0 + dist.get_rank()], device=rank_device())).backward()
+
+
 def one_pass(quietly):
     model = DDP(nn.Linear(1, 1, bias=False).to(rank_device()))
     with model.no_sync() if quietly else nullcontext():
-        model(torch.tensor([1.0 + dist.get_rank()], device=rank_device())).backward()
+        add_gradient(model)
     return model.module.weight.grad.item()
 
 
@@ -854,8 +856,127 @@ run_ranks(three_losses)[0]  # should fall
 # %% role="check"
 check("sharded-model-never-learns", shard_for_training)
 
+# %% [markdown] case="build-data-parallel"
+# You have used DDP all through this chapter. Now write your own, `Replica(module)`, which every rank
+# of a group of any size makes from its own copy of a model.
+#
+# - It is a module that keeps the model in its attribute `module`. A call passes all its arguments on,
+#   named ones too, and returns the model's output.
+# - Once it is made, every rank's model has the values of rank 0's parameters and buffers.
+# - When `backward()` returns, each trainable parameter's `.grad` is the mean over the ranks, with no
+#   further call from the user. Frozen parameters get none. As ever, gradients add up until cleared.
+# - Inside `with replica.no_sync():` there are no collectives, and gradients pile up on their own rank.
+#   The next pass outside it averages all that has gathered. The block may also end in an error.
+#
+# Every trainable parameter is used in every pass, perhaps twice, and all ranks use them in the same
+# order. A forward pass and its backward pass are both inside a block, or both outside. Buffers need no
+# care after the start. Use collectives, and not `DistributedDataParallel`.
+#
+# Two tools are new. `parameter.register_post_accumulate_grad_hook(f)` has autograd call `f(parameter)`
+# each time that it has added to that `.grad`. And `@contextmanager` makes a `with` block of a function
+# that has one `yield`: the block runs there, and its error, if any, is raised there.
+
+
+# %% role="starter"
+class Replica(nn.Module):
+    """Keeps `module` equal on all ranks, by averaging its gradients."""
+
+    def __init__(self, module):
+        super().__init__()
+        raise NotImplementedError
+
+    def forward(self, *args, **kwargs):
+        raise NotImplementedError
+
+    @contextmanager
+    def no_sync(self):
+        """A block in which gradients stay on their own rank."""
+        raise NotImplementedError
+
+
+# %% role="solution"
+class Replica(nn.Module):
+    """Keeps `module` equal on all ranks, by averaging its gradients."""
+
+    def __init__(self, module):
+        super().__init__()
+        self.module = module
+        self.syncing = True
+        for tensor in [*module.parameters(), *module.buffers()]:
+            dist.broadcast(tensor.detach(), src=0)  # the same memory, outside autograd
+        for parameter in module.parameters():
+            if parameter.requires_grad:
+                parameter.register_post_accumulate_grad_hook(self.average)
+
+    def forward(self, *args, **kwargs):
+        return self.module(*args, **kwargs)
+
+    def average(self, parameter):
+        # all of .grad: a part that was averaged before is equal on all ranks, and stays as it is
+        if self.syncing:
+            dist.all_reduce(parameter.grad)
+            parameter.grad /= dist.get_world_size()
+
+    @contextmanager
+    def no_sync(self):
+        """A block in which gradients stay on their own rank."""
+        before, self.syncing = self.syncing, False
+        try:
+            yield
+        finally:
+            self.syncing = before
+
+
+# %% role="try"
+def one_weight():
+    replica = Replica(nn.Linear(1, 1, bias=False).to(rank_device()))
+    replica(torch.tensor([1.0 + dist.get_rank()], device=rank_device())).backward()
+    print("weight", replica.module.weight.item(), " gradient", replica.module.weight.grad.item())
+
+
+with once_written():
+    run_ranks(one_weight)  # should be one weight on both ranks, and a gradient of 1.5
+
+# %% role="check"
+check("build-data-parallel", Replica)
+
+# %% [markdown] role="use"
+# Now train on the clothes. Two ranks, which start from different weights, each take two pieces of 25
+# pictures for every step. Beside them, one process takes all 100 at once, with no wrapper.
+
+
+# %% role="use"
+def train_in_pieces(shared):
+    images, labels = (tensor.to(rank_device()) for tensor in data.load_fashion())
+    torch.manual_seed(dist.get_rank())
+    mlp = models.make_mlp().to(rank_device())
+    model, count = (Replica(mlp), 2) if shared else (mlp, 1)
+    optimizer, losses = torch.optim.SGD(mlp.parameters(), lr=0.1), []
+    for batch in torch.arange(4000).split(100):
+        pieces = batch.chunk(dist.get_world_size())[dist.get_rank()].chunk(count)
+        optimizer.zero_grad()
+        for number, piece in enumerate(pieces, 1):
+            with model.no_sync() if number < count else nullcontext():
+                (F.cross_entropy(model(images[piece]), labels[piece]) / count).backward()
+        optimizer.step()
+        losses.append(F.cross_entropy(mlp(images[-500:]), labels[-500:]).item())
+    return losses
+
+
+with once_written():
+    pictures.draw_against_one_batch(
+        ranks=run_ranks(train_in_pieces, True), alone=run_ranks(train_in_pieces, False, size=1)[0]
+    )
+
+# %% [markdown] role="use"
+# Three curves, and you see one: your two ranks make the same updates as one large batch, up to
+# rounding. What the real DDP adds is mostly speed. It sends a bucket of gradients in one collective,
+# and goes on with the backward pass while that travels.
+
 # %% [markdown]
 # ## Recap
+#
+# <details><summary>Every symptom of this chapter, with its cause and its fix</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -870,6 +991,8 @@ check("sharded-model-never-learns", shard_for_training)
 # | a saved file is missing or damaged | several writers, or nobody waited | one writer, then a barrier |
 # | a group cannot start again | an error skipped the clean-up | destroy it in `finally` |
 # | a sharded model does not learn | the optimiser holds the old parameters | shard first |
+#
+# </details>
 #
 # Read more: [`torch.distributed`](https://docs.pytorch.org/docs/stable/distributed.html) and
 # [`fully_shard`](https://docs.pytorch.org/docs/stable/distributed.fsdp.fully_shard.html).

@@ -64,3 +64,13 @@ def draw_shards(whole: torch.Tensor, shards: Sequence[torch.Tensor]) -> None:
                 for x, value in enumerate(row):
                     ax.add_patch(Rectangle((x, y), 1, 1, fc=_FILLS[owners[y]], ec="white"))
                     ax.text(x + 0.5, y + 0.5, f"{value:.2f}", ha="center", va="center", size=8)
+
+
+def draw_against_one_batch(ranks: Sequence[Sequence[float]], alone: Sequence[float]) -> None:
+    gap = (torch.tensor(ranks) - torch.tensor(alone)).abs().max()
+    with style.figure(size=(7, 3)) as ax:
+        ax.plot(alone, color=style.GREY, linewidth=7, alpha=0.35, label="one process, one batch")
+        ax.plot(ranks[0], color=style.BLUE, label="your rank 0")
+        ax.plot(ranks[1], ".", color=style.GREEN, label="your rank 1")
+        ax.set(title=f"The largest gap is {gap:.1g}", xlabel="step", ylabel="held-out loss")
+        ax.legend()

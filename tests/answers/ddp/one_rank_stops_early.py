@@ -50,3 +50,14 @@ wrong("assumes-two-ranks")(deciding_by(lambda losses: sum(losses) / 2, "divides_
 def reduces_the_float(train_epoch, validate, target, epochs):
     train_epoch()
     dist.all_reduce(validate())
+
+
+@wrong("stops-too-soon")
+def stops_on_the_target(train_epoch, validate, target, epochs):
+    for epoch in range(1, epochs + 1):
+        train_epoch()
+        losses = [None] * dist.get_world_size()
+        dist.all_gather_object(losses, validate())
+        if sum(losses) / len(losses) <= target:
+            return epoch
+    return epochs

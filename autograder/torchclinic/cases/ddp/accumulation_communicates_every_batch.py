@@ -13,11 +13,11 @@ from torchclinic.checking.calling import Answer
 from torchclinic.checking.ranks import on_ranks
 from torchclinic.probes.ranks import collectives, rank_device
 
-COUNTS = (4, 3)  # pieces in the first step and in the second
+COUNTS = (4, 3, 1)  # pieces in each step
 ROWS = 5  # samples in a piece
 
 
-def two_steps(
+def take_steps(
     step: Answer, layer: nn.Linear, x: torch.Tensor, y: torch.Tensor
 ) -> list[tuple[torch.Tensor, list[collectives.Collective], int]]:
     """After each step: the weight, the all-reduces, and the most samples held at once."""
@@ -40,7 +40,7 @@ def two_steps(
 def check(accumulated_step: Answer, trial: Trial) -> None:
     layer = nn.Linear(3, 2, bias=False)
     x, y = trial.randn(2, max(COUNTS), ROWS, 3), trial.randn(2, max(COUNTS), ROWS, 2)
-    first, second = on_ranks(two_steps, accumulated_step, layer, x, y)
+    first, second = on_ranks(take_steps, accumulated_step, layer, x, y)
     reference = copy.deepcopy(layer)
     for count, (yours, sums, held), (others, _, _) in zip(COUNTS, first, second, strict=True):
         [gradient] = torch.autograd.grad(

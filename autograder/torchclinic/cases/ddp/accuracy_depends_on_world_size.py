@@ -22,11 +22,11 @@ def evaluate(accuracy: Answer, labels: torch.Tensor) -> tuple[object, list[int]]
 
 
 def check(accuracy: Answer, trial: Trial) -> None:
-    for size, length in [(2, 11), (3, 13)]:
-        # Only the first sample and two others are right, so that every wrong weighting shows.
+    for size, length in [(2, 11), (3, 13), (3, 4)]:
+        # Only the first sample and one or two more are right, so that any wrong weighting shows.
         labels = torch.ones(length, dtype=torch.int64)
-        labels[[0, 2, 2 * int(trial.randint(2, 5))]] = 0
-        expected = 3 / length
+        labels[[0, 2, 2 * int(trial.randint(2, 5)) % length]] = 0
+        expected = int((labels == 0).sum()) / length
         scores, shares = zip(*on_ranks(evaluate, accuracy, labels, size=size), strict=True)
         yours = [trial.expect_number(score) for score in scores]
         seen = [index for share in shares for index in share]

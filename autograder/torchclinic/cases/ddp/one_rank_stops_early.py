@@ -8,6 +8,7 @@ from torchclinic.checking.ranks import on_ranks
 
 LUCKY, UNLUCKY = [0.9, 0.4, 0.3, 0.2, 0.1, 0.1], [1.2, 0.9, 0.6, 0.55, 0.3, 0.1]
 THIRD = [1.0, 0.7, 0.3, 0.3, 0.2, 0.1]
+ON_TARGET = [[1.25, 0.75, 0.5, 0.25], [0.75, 0.25, 0.25, 0.25]]  # the second mean is exactly 0.5
 
 
 def train(train_until: Answer, losses: list[list[float]], target: float) -> tuple[object, int]:
@@ -31,12 +32,15 @@ def check(train_until: Answer, trial: Trial) -> None:
     )
     errors = {"Expected parameter `tensor`": not_a_tensor}
     ask = "Each rank tests a number before it stops. Is it the same number on all?"
-    for size, target, expected in [
-        (2, 0.5 * scale, 3),
-        (2, 0.01, len(LUCKY)),
-        (3, 0.42 * scale, 3),
+    scaled = [[scale * loss for loss in rank] for rank in (LUCKY, UNLUCKY, THIRD)]
+    for losses, target, expected in [
+        (scaled[:2], 0.5 * scale, 3),
+        (scaled[:2], 0.01, len(LUCKY)),
+        (scaled, 0.42 * scale, 3),
+        (scaled[:2], 1.1 * scale, 1),
+        (ON_TARGET, 0.5, 3),
     ]:
-        losses = [[scale * loss for loss in rank] for rank in (LUCKY, UNLUCKY, THIRD)[:size]]
+        size = len(losses)
         results = on_ranks(train, train_until, losses, target, size=size, ask=ask, errors=errors)
         trained = results[0][1]
         means = [sum(epoch) / size for epoch in zip(*losses, strict=True)]
@@ -54,7 +58,7 @@ def check(train_until: Answer, trial: Trial) -> None:
                 ask="Where does your code assume that there are two?",
             )
         if trained < expected:
-            ask = "Whose loss decides: one rank's, the best rank's, or the mean?"
+            ask = "Which number do you compare with the target, and is it really below it?"
             raise Mistake(
                 "stops-too-soon", "The ranks agree, but stop too soon.", when, table, ask=ask
             )

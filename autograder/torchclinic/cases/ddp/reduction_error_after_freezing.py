@@ -49,8 +49,8 @@ def check(for_fine_tuning: Answer, trial: Trial) -> None:
     if "type" in found:
         raise Mistake(
             "not-wrapped",
-            f"You return a `{found['type']}`, so nothing keeps the replicas equal.",
-            ask="Which object has to be called for the gradients to be averaged?",
+            f"You return a `{found['type']}`, and not the whole model wrapped in DDP.",
+            ask="What do you wrap, and is the wrapper what you return?",
         )
     if "part" in found:
         raise Mistake(

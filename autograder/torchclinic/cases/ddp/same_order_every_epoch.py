@@ -63,7 +63,7 @@ CASE = Case(
     minutes=4,
     check=check,
     hints=(
-        "The picture of the hands has a new order in each epoch. What did that cell do?",
+        "Look through the sampler's methods. How could it know that a new epoch has begun?",
         "The sampler does not use torch's global generator, so that the ranks cannot drift apart.",
         "A loader keeps its sampler in the attribute `sampler`.",
     ),

@@ -49,6 +49,7 @@ def sharded_run(shard_for_training: Answer, model: Any, x: torch.Tensor) -> dict
 
 def check(shard_for_training: Answer, trial: Trial) -> None:
     model: Any = blocks_and_head()
+    model.blocks.append(nn.Linear(4, 4))  # one more than the example has
     x = trial.randn(2, 3, 4)
     twice = Mistake(
         "shards-twice",
