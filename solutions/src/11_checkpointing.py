@@ -16,13 +16,14 @@
 #
 # You need the chapters up to [10 · Distributed training](10_ddp.ipynb), and **no GPU**. Every file
 # goes into a temporary folder that is removed when the notebook's kernel shuts down. Allow
-# **2 hours**.
+# **2½ hours**.
 
 # %% role="setup"
 import copy
 import io
 import os
 import random
+import re
 import shutil
 import tempfile
 from argparse import Namespace
@@ -37,8 +38,13 @@ from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_di
 from torch.utils.data import DataLoader
 
 from torchclinic import check, explain, get_device, hint, progress, solution, starter
-from torchclinic.lessons import data, models, show_error, show_warnings
-from torchclinic.lessons.checkpointing import draw_forgetting, draw_histories, draw_orders
+from torchclinic.lessons import data, models, once_written, show_error, show_warnings
+from torchclinic.lessons.checkpointing import (
+    draw_forgetting,
+    draw_histories,
+    draw_lives,
+    draw_orders,
+)
 from torchclinic.lessons.files import scratch_folder, watch_file
 from torchclinic.lessons.runs import NoisyRun, Run, seed_all
 from torchclinic.lessons.sharded import make_pair, train_and_save
@@ -581,7 +587,8 @@ for number in [1, 2, 3]:
 # `Feed(dataset, batch_size, seed).next_batch()` serves batches for ever. Each epoch has every sample
 # once, in a new order, and torch's global generator is left alone. A new `Feed` with the same
 # arguments, given the old one's `state_dict()`, must serve exactly what the old one would have: from
-# any point, and however often it is resumed. The state must suit the safe loader.
+# any point, and however often it is resumed. The state must suit the safe loader, and stay as it is
+# while the old feed goes on.
 
 
 # %% role="starter"
@@ -672,39 +679,6 @@ draw_histories({"saved over": overwritten, "renamed": renamed})
 # holds within one file system only, and the system's temporary folder is often on another disk than
 # your checkpoints.
 
-# %% [markdown] case="only-checkpoint-is-corrupt"
-# > *“I am careful: I write a draft first, and touch the real checkpoint only when the draft is
-# > complete. The job hit its time limit while saving, and now `last.pt` will not load.”*
-#
-# `save_safely(state, path)` saves `state` at `path`, a `Path` that may already exist. At every moment
-# `path` must hold what it held before, or the whole new checkpoint. Write only inside its folder, and
-# leave nothing else there when you return.
-
-
-# %% role="starter"
-def save_safely(state, path):
-    draft = path.with_name(path.name + ".draft")
-    torch.save(state, draft)
-    shutil.copyfile(draft, path)
-    draft.unlink()
-
-
-# %% role="solution"
-def save_safely(state, path):
-    draft = path.with_name(path.name + ".draft")
-    torch.save(state, draft)
-    os.replace(draft, path)  # a copy fills the file gradually; a rename is one step
-
-
-# %% role="try"
-target = scratch_folder() / "last.pt"
-torch.save({"step": 1}, target)
-for moment in watch_file(target, lambda: save_safely({"step": 2}, target)).moments:
-    print(moment)  # every one should be complete
-
-# %% role="check"
-check("only-checkpoint-is-corrupt", save_safely)
-
 # %% [markdown]
 # ## Written by two ranks, read by one
 #
@@ -788,10 +762,170 @@ print("Adam's steps:", [int(s["step"]) for s in its_optimizer.state.values()])  
 check("sharded-resume-forgets-momentum", load_whole)
 
 # %% [markdown]
+# ## Ready to be stopped
+#
+# Two exercises remain, and both are about a job that can be killed between any two of its lines. For
+# each line that touches a file, ask what the next start would find if this one were the last.
+
+# %% [markdown] case="only-checkpoint-is-corrupt"
+# > *“I am careful: I write a draft first, and touch the real checkpoint only when the draft is
+# > complete. The job hit its time limit while saving, and now `last.pt` will not load.”*
+#
+# `save_safely(state, path)` saves `state` at `path`, a `Path` that may already exist. At every moment
+# `path` must hold what it held before, or the whole new checkpoint. Write only inside its folder, and
+# leave nothing else there when you return.
+
+
+# %% role="starter"
+def save_safely(state, path):
+    draft = path.with_name(path.name + ".draft")
+    torch.save(state, draft)
+    shutil.copyfile(draft, path)
+    draft.unlink()
+
+
+# %% role="solution"
+def save_safely(state, path):
+    draft = path.with_name(path.name + ".draft")
+    torch.save(state, draft)
+    os.replace(draft, path)  # a copy fills the file gradually; a rename is one step
+
+
+# %% role="try"
+target = scratch_folder() / "last.pt"
+torch.save({"step": 1}, target)
+for moment in watch_file(target, lambda: save_safely({"step": 2}, target)).moments:
+    print(moment)  # every one should be complete
+
+# %% role="check"
+check("only-checkpoint-is-corrupt", save_safely)
+
+# %% [markdown] case="build-checkpointer"
+# Put the chapter together, as a class that you can take to any training loop. In
+# `Checkpointer(folder, parts, keep=3)`, `folder` is a `Path` that may not exist yet. `parts` maps names,
+# whatever they are, to objects with `state_dict` and `load_state_dict`: a model, an optimiser, a feed.
+#
+# - `save(step)` writes one file into the folder, such as `step-0.pt` or `step-120.pt`. Steps never go
+#   down, but one may be saved twice. Saving does not disturb the run.
+# - `restore()` loads the checkpoint with the highest step into the parts, with the loader's safety on,
+#   and returns that step. If there is none, it changes nothing and returns 0.
+# - When it returns, the global generators of torch (on the CPU), NumPy and Python are where they were
+#   at the save. A part may draw from them while it loads.
+# - After a save, only the `keep` highest checkpoints remain, whichever process wrote them, and no
+#   draft of that save. `keep` is at least 1. Leave the user's other files alone, such as `step-best.pt`.
+# - The job may be killed at any moment of a save. A new `Checkpointer` must then restore the step before
+#   or the new one, and be able to go on saving. Write only inside the folder.
+#
+# `torch.save` and `torch.load` do the writing and the reading, and the rest is yours. To pick out names,
+# `re.fullmatch(r"step-(\d+)\.pt", name)` gives `None`, or a match whose entry `[1]` is the digits.
+
+
+# %% role="starter"
+class Checkpointer:
+    """Saves and restores `parts` and the global generators, keeping the last `keep` files."""
+
+    def __init__(self, folder, parts, keep=3):
+        raise NotImplementedError
+
+    def save(self, step):
+        raise NotImplementedError
+
+    def restore(self):
+        """Load the latest checkpoint and return its step, or 0 if there is none."""
+        raise NotImplementedError
+
+
+# %% role="solution"
+class Checkpointer:
+    """Saves and restores `parts` and the global generators, keeping the last `keep` files."""
+
+    def __init__(self, folder, parts, keep=3):
+        self.folder, self.parts, self.keep = folder, parts, keep
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def path_of(self, step):
+        return self.folder / f"step-{step}.pt"
+
+    def saved_steps(self):
+        # the folder is the only memory that outlives the process; as text, 9 would sort after 10
+        matches = [re.fullmatch(r"step-(\d+)\.pt", path.name) for path in self.folder.iterdir()]
+        return sorted(int(match[1]) for match in matches if match)
+
+    def save(self, step):
+        kind, keys, *rest = np.random.get_state()
+        state = {
+            "parts": {name: part.state_dict() for name, part in self.parts.items()},
+            "torch": torch.get_rng_state(),
+            "numpy": (kind, keys.tolist(), *rest),
+            "python": random.getstate(),
+        }
+        draft = self.folder / "checkpoint.draft"  # a name that restore never picks up
+        torch.save(state, draft)
+        os.replace(draft, self.path_of(step))
+        for old in self.saved_steps()[: -self.keep]:  # only now that the new one is safe
+            self.path_of(old).unlink()
+
+    def restore(self):
+        """Load the latest checkpoint and return its step, or 0 if there is none."""
+        steps = self.saved_steps()
+        if not steps:
+            return 0
+        state = torch.load(self.path_of(steps[-1]), map_location="cpu")
+        for name, part in self.parts.items():
+            part.load_state_dict(state["parts"][name])
+        torch.set_rng_state(state["torch"])
+        np.random.set_state(state["numpy"])
+        random.setstate(state["python"])
+        return steps[-1]
+
+
+# %% role="try"
+with once_written():
+    store = scratch_folder() / "run"
+    for done in 8, 9, 10:
+        Checkpointer(store, {"model": nn.Linear(2, 1)}, keep=2).save(done)
+    print(sorted(os.listdir(store)))  # should be steps 10 and 9
+    print(Checkpointer(store, {"model": nn.Linear(2, 1)}).restore())  # should be 10
+
+# %% role="check"
+check("build-checkpointer", Checkpointer)
+
+# %% [markdown] role="use"
+# Here is a job on a machine that keeps being taken away. It has dropout and augmentation, and an epoch
+# of six batches. It saves after every fifth step, and is killed three times. Each life starts from
+# nothing but your folder.
+
+
+# %% role="use"
+def one_life(where, killed_at):
+    seed_all(0)
+    job = NoisyRun()
+    keeper = Checkpointer(where, {"job": job}, keep=2)
+    losses = {}
+    for step in range(keeper.restore() + 1, killed_at + 1):
+        [losses[step]] = job.train(1)
+        if step % 5 == 0:
+            keeper.save(step)
+    return losses
+
+
+with once_written():
+    home = scratch_folder()
+    lives = [one_life(home, killed_at) for killed_at in (13, 24, 37, 48)]
+    draw_lives(lives, unbroken=one_life(scratch_folder(), 48))
+    print("left in the folder:", sorted(os.listdir(home)))
+
+# %% [markdown] role="use"
+# Each life goes back to the last checkpoint, in the middle of an epoch, and repeats the few steps that
+# were lost. All four lie on the unbroken run, and the gap is not small but exactly 0.
+
+# %% [markdown]
 # ## Recap
 #
 # Before any long job, run the test of this chapter on it: ten steps in one go, against five, a
 # restart and five more. It takes a minute, and the numbers should be equal.
+#
+# <details><summary>Every symptom of this chapter, with its cause and its fix</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -806,6 +940,8 @@ check("sharded-resume-forgets-momentum", load_whole)
 # | samples come twice | the shuffle or the position lost | the epoch's first generator state, and a count |
 # | the only checkpoint is corrupt | it was written in place | write beside it, then `os.replace` |
 # | Adam is new after `dcp.load` | an empty template | `get_state_dict` and `set_state_dict` |
+#
+# </details>
 #
 # Read more: [serialisation](https://docs.pytorch.org/docs/stable/notes/serialization.html) and
 # [`torch.distributed.checkpoint`](https://docs.pytorch.org/docs/stable/distributed.checkpoint.html).

@@ -30,6 +30,20 @@ def draw_forgetting(stop: int = 16, steps: int = 42) -> None:
         axes[0, 0].legend()
 
 
+def draw_lives(lives: Sequence[Mapping[int, float]], unbroken: Mapping[int, float]) -> None:
+    """The loss at each step of a job that was started several times, and of one that was not."""
+    gap = max(abs(loss - unbroken[step]) for life in lives for step, loss in life.items())
+    with figure(size=(8.5, 3.2)) as ax:
+        ax.plot(*zip(*unbroken.items(), strict=True), c=GREY, lw=7, alpha=0.3, label="unbroken")
+        for number, life in enumerate(lives, 1):
+            [line] = ax.plot(list(life), list(life.values()), ".-", label=f"life {number}")
+            if life and number < len(lives):
+                ax.axvline(max(life), color=line.get_color(), linestyle=":")
+        title = f"Killed at each dotted line. The largest gap is {gap:.2g}"
+        ax.set(title=title, xlabel="step", ylabel="loss")
+        ax.legend()
+
+
 def draw_orders(epochs: Mapping[str, Sequence[int]], stop: int) -> None:
     """The samples of one epoch in the order seen, with those seen twice marked."""
     with figure(size=(9, 0.6 * len(epochs) + 0.9)) as ax:

@@ -109,3 +109,9 @@ class SkipsWithoutCounting:
         self.start_epoch()
         for _ in range(state["taken"]):
             next(self.batches)
+
+
+@wrong("state-keeps-changing")
+class HandsOutItsOwnList(KeepsTheRemainingIndices):
+    def state_dict(self):
+        return super().state_dict() | {"left": self.left}

@@ -24,7 +24,7 @@ def check(load_weights: Callable[[nn.Module, Path], object], trial: Trial) -> No
     with workspace() as folder:
         path = folder / "weights.pt"
         expect_safe_loading(partial(load_weights, _model("body")), folder)
-        for first in ("body", "text_module"):
+        for first in ("body", "module_list", "text_module"):
             trained = _model(first)
             trained(trial.randn(6, 3))
             state = trained.state_dict()

@@ -18,8 +18,9 @@ from torchclinic.probes.tensors import differing
 def check(answer: tuple[Any, Any], trial: Trial) -> None:
     save_result, load_result = answer
     model = nn.Linear(3, 2)
-    scores = np.array(trial.uniform(0, 1, 5).tolist())
+    scores = np.array(trial.uniform(-2, -1, 5).tolist())  # a score may be a log-likelihood
     settings = {"lr": 0.03, "epochs": 5, "data": Path("data") / "shoes", "logs": Path("logs")}
+    settings |= {"name": "007", "warm_up": 0}
     args = Namespace(**settings)
     with workspace() as folder:
         path = folder / "result.pt"

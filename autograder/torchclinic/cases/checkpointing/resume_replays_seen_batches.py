@@ -27,7 +27,7 @@ def check(feed_class: Any, trial: Trial) -> None:
         "Your feed asks for a batch from an epoch that has none left.",
         ask="Does your count include every batch drawn in this epoch, also those that you skip?",
     )
-    for size, batch_size in ((20, 5), (17, 6)):
+    for size, batch_size in ((20, 5), (17, 6), (11, 12)):
         with workspace(), on_error("StopIteration", exhausted):
             _check_feed(feed_class, size, batch_size, trial)
 
@@ -102,6 +102,19 @@ def _check_feed(feed_class: Any, size: int, batch_size: int, trial: Trial) -> No
             "The resumed feed follows another shuffle than the unbroken one.",
             *evidence,
             ask="Which state did the generator have when this epoch was shuffled? Which is saved?",
+        )
+
+    old, new = make(), make()
+    _take(old, 1, trial)
+    state = old.state_dict()
+    _take(old, length + 1, trial)
+    new.load_state_dict(_through_a_file(state))
+    if _take(new, 2 * length, trial) != unbroken[1 : 1 + 2 * length]:
+        raise Mistake(
+            "state-keeps-changing",
+            "A state that you have handed out changes when the old feed serves more batches.",
+            f"We took it after 1 batch, and wrote it to a file {length + 1} batches later.",
+            ask="Which value in your dictionary is an object that the feed goes on using?",
         )
 
 

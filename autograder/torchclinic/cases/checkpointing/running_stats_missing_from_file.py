@@ -15,13 +15,13 @@ from torchclinic.probes.tensors import differing
 
 
 def check(save_changes: Callable[[nn.Module, Path], object], trial: Trial) -> None:
-    for frozen_layers in (("stem",), ("norm", "top")):
+    for frozen_parts in (("stem",), ("norm", "top"), ("stem.weight", "top.bias"), ()):
         layers = OrderedDict(stem=nn.Linear(3, 5), norm=nn.BatchNorm1d(5), top=nn.Linear(5, 2))
         model = nn.Sequential(layers)
         model.register_buffer("threshold", trial.randn(2))
         model(trial.randn(7, 3))
-        for layer in frozen_layers:
-            layers[layer].requires_grad_(False)
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(not name.startswith(frozen_parts))
         frozen = [name for name, p in model.named_parameters() if not p.requires_grad]
         wanted = {k: v.clone() for k, v in model.state_dict().items() if k not in frozen}
         with workspace() as folder:

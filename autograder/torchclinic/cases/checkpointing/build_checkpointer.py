@@ -1,0 +1,265 @@
+"""A build: checkpoints that resume exactly, stay few, and survive a kill at any moment."""
+
+import os
+import random
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchclinic.cases.checkpointing._files import expect_safe_loading, listed, workspace
+from torchclinic.cases.checkpointing._resume import expect_exact_resume
+from torchclinic.checking import Case, Mistake, Table, Trial
+from torchclinic.checking.builds import Requirements
+from torchclinic.lessons.runs import PARTS, NoisyRun, Run
+from torchclinic.probes.places import Place, place_of_frame
+
+OTHERS = ("notes.txt", "best.pt", "step-best.pt", "step-3.pt.log")
+Files = dict[str, bytes | None]  # by path inside a folder; None for a folder
+
+
+class Position:
+    """A part with one number. Loading draws random numbers, as starting a data loader does."""
+
+    def __init__(self, run: Run | None = None) -> None:
+        self.steps = -1
+        self.owner: Any = run or self
+
+    def state_dict(self) -> dict[str, int]:
+        return {"steps": self.owner.steps}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        _ = torch.rand(1), np.random.rand(), random.random()
+        self.owner.steps = state["steps"]
+
+
+def _names(folder: Path) -> list[str]:
+    return sorted(os.listdir(folder)) if folder.exists() else []
+
+
+def _save(checkpointer: Any, folder: Path, steps: list[int], *keep: int) -> None:
+    part = Position()
+    keeper = checkpointer(folder, {"data": part}, *keep)
+    for step in steps:
+        part.steps = step
+        keeper.save(step)
+
+
+def _restore(checkpointer: Any, folder: Path) -> tuple[object, int]:
+    """What a new job is told, and the step that its part really gets."""
+    part = Position()
+    return checkpointer(folder, {"data": part}).restore(), part.steps
+
+
+def writes_a_file(checkpointer: Any, trial: Trial) -> None:
+    with workspace() as root:
+        folder = root / "runs [1]" / "first"
+        for step in 0, 120:
+            _save(checkpointer, folder, [step])
+            if f"step-{step}.pt" not in _names(folder):
+                raise Mistake(
+                    "wrong-file-name",
+                    f"After `save({step})` the folder has no `step-{step}.pt`.",
+                    f"It holds {listed(_names(folder)) or 'nothing'}.",
+                    ask="Under which name, and in which folder, does your file end up?",
+                )
+            torch.load(folder / f"step-{step}.pt", weights_only=True)
+
+
+def restores_the_latest(checkpointer: Any, trial: Trial) -> None:
+    for steps in [], [0], [7], [9, 10], [5, 80, 100, 100]:
+        with workspace() as root:
+            if steps:
+                _save(checkpointer, root / "run", steps)
+            returned, loaded = _restore(checkpointer, root / "run")
+        latest = max(steps, default=-1)
+        table = Table(
+            {"expected": [max(latest, 0), latest], "yours": [repr(returned), loaded]},
+            ["returned", "step in the part (-1: not loaded)"],
+        )
+        if loaded != latest and loaded in steps:
+            raise Mistake(
+                "not-the-latest",
+                f"We saved the steps {steps}, and you restore step {loaded}.",
+                ask="How do you order the files: by number, or as text? When is each state read?",
+            )
+        if (returned, loaded) != (max(latest, 0), latest):
+            raise Mistake(
+                "not-restored",
+                f"After saving the steps {steps}, `restore()` does not do what the story says.",
+                table,
+                ask="Does each part get its state, and is the step returned as a number?",
+            )
+    with workspace() as root:
+
+        def load(stranger: Path) -> None:
+            _save(checkpointer, root / "run", [1])
+            shutil.copyfile(stranger, root / "run" / "step-1.pt")
+            _restore(checkpointer, root / "run")
+
+        expect_safe_loading(load, root)
+
+
+def resumes_exactly(checkpointer: Any, trial: Trial) -> None:
+    def keeper(run: Run, folder: Path) -> Any:
+        parts = {name: getattr(run, name) for name in PARTS}
+        return checkpointer(folder, parts | {"step": Position(run)})
+
+    def resume(folder: Path) -> Run:
+        keeper(run := NoisyRun(), folder).restore()
+        return run
+
+    expect_exact_resume(NoisyRun, lambda run, at: keeper(run, at).save(run.steps), resume, trial)
+
+
+def _expect_kept(names: list[str], steps: list[int], story: str) -> None:
+    if set(names) != set(wanted := [f"step-{step}.pt" for step in steps]):
+        raise Mistake(
+            "wrong-files-kept",
+            f"{story}, the folder does not hold the right files.",
+            Table({"expected": ", ".join(wanted), "yours": ", ".join(names) or "none"}),
+            ask="Which files do you count, in what order, and is the new one among them by then?",
+        )
+
+
+def keeps_the_last(checkpointer: Any, trial: Trial) -> None:
+    for keep, lives in [
+        ((), [[1, 2, 3, 4]]),
+        ((1,), [[9, 10, 10]]),
+        ((4,), [[0, 5, 6]]),
+        ((2,), [[8, 9], [9, 10], [100]]),
+    ]:
+        with workspace() as folder:
+            for name in OTHERS:
+                (folder / name).write_text("the user's")
+            for steps in lives:
+                _save(checkpointer, folder, steps, *keep)
+            names = _names(folder)
+        if lost := [name for name in OTHERS if name not in names]:
+            raise Mistake(
+                "deletes-other-files",
+                "Your save deletes files that are not checkpoints of yours.",
+                f"Gone: {listed(lost)}.",
+                ask="Which names does your pattern match, from their first letter to their last?",
+            )
+        count = keep[0] if keep else 3
+        story = f"With `keep={count}`, after saving {' and, in a new job, '.join(map(str, lives))}"
+        own = [name for name in names if name not in OTHERS]
+        _expect_kept(own, sorted(set(sum(lives, [])))[-count:], story)
+    with workspace() as folder:
+        _save(checkpointer, folder, [1, 2, 3, 4], 4)
+        _save(checkpointer, folder, [5], 2)
+        _expect_kept(_names(folder), [4, 5], "When a job with `keep=2` follows one with `keep=4`")
+
+
+def _moments(folder: Path, action: Callable[[], object]) -> list[tuple[Files, Place | None]]:
+    """Each state that the folder passes through, as a kill would leave it."""
+    moments: list[tuple[Files, Place | None]] = []
+    last = None
+
+    def look(frame: FrameType, event: str, argument: object) -> None:
+        nonlocal last
+        if event in ("c_call", "call"):
+            return
+        with os.scandir(folder) as entries:
+            now = [(entry.name, entry.inode(), os.stat(entry).st_size) for entry in entries]
+        if now != last:
+            last = now
+            files = {
+                str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
+                for path in sorted(folder.rglob("*"))
+            }
+            moments.append((files, place_of_frame(frame)))
+
+    before = sys.getprofile()
+    sys.setprofile(look)
+    try:
+        action()
+    finally:
+        sys.setprofile(before)
+    return moments
+
+
+def _start_after_a_kill(checkpointer: Any, files: Files, place: Place | None, step: int) -> None:
+    sizes = [f"`{name}` ({len(content or b''):,} bytes)" for name, content in files.items()]
+    found = f"Killed at this moment, the job leaves {', '.join(sizes) or 'an empty folder'}."
+    with workspace() as folder:
+        for name, content in files.items():
+            (folder / name).mkdir() if content is None else (folder / name).write_bytes(content)
+        try:
+            outcome = _restore(checkpointer, folder)
+        except Exception as error:
+            raise Mistake(
+                "kill-breaks-restore",
+                "After a kill in the middle of a save, `restore()` raises an error.",
+                found,
+                ask="Can an unfinished file have a name that your `restore` picks up?",
+                at=place,
+            ) from error
+        if outcome not in ((9, 9), (step, step)):
+            raise Mistake(
+                "kill-loses-all",
+                "For a moment of your save, there is no checkpoint to restore.",
+                found,
+                ask="When may the old file go?",
+                at=place,
+            )
+        _save(checkpointer, folder, [11, 12], 2)
+        whole = [name for name in _names(folder) if re.fullmatch(r"step-\d+\.pt", name)]
+        _expect_kept(whole, [11, 12], "After a kill and two more saves with `keep=2`")
+
+
+def survives_a_kill(checkpointer: Any, trial: Trial) -> None:
+    for step in 10, 9:
+        with workspace() as folder:
+            _save(checkpointer, folder, [9], 1)
+            moments = _moments(folder, partial(_save, checkpointer, folder, [step], 1))
+        for files, place in moments:
+            _start_after_a_kill(checkpointer, files, place, step)
+        if all(set(files) <= {"step-9.pt", "step-10.pt"} for files, _ in moments):
+            raise Mistake(
+                "draft-elsewhere",
+                "No draft of the new file ever appears in the checkpoints' folder.",
+                "Another folder may be on another disk, and then a rename fails or becomes a copy.",
+                ask="Where is the file while it is being written?",
+            )
+
+
+CASE = Case(
+    title="A checkpointer",
+    difficulty=3,
+    minutes=30,
+    points=3,
+    edition=2,
+    check=Requirements(
+        {
+            "`save(step)` writes a file that the safe loader accepts.": writes_a_file,
+            "`restore()` safely loads the highest step, or returns 0.": restores_the_latest,
+            "A run resumes bit for bit, in the middle of an epoch.": resumes_exactly,
+            "The last `keep` checkpoints remain, and the user's files.": keeps_the_last,
+            "A kill at any moment of a save leaves a checkpoint to go on from.": survives_a_kill,
+        }
+    ),
+    hints=(
+        "Begin with the parts alone, in a dictionary of their own inside the file. Add the "
+        "generators once `restore` works.",
+        "Write one method that lists the saved steps, as sorted numbers, from the names in the "
+        "folder. Restoring needs the last of them, and tidying up all but the last few.",
+        "Order matters twice. In a save: write under another name, rename, and only then delete. "
+        "In a restore: the parts first, and the generators last.",
+    ),
+    why=(
+        "Only the folder outlives the process, so it is the only list of checkpoints. A file gets "
+        "a checkpoint's name once it is whole, and an old one goes once the new one has that name, "
+        "so every moment is safe. On a GPU, save its generator too."
+    ),
+    read_more="tutorials/beginner/saving_loading_models.html",
+    runs_on="cpu",
+)
