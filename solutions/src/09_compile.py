@@ -16,7 +16,7 @@
 # - tell whether compiling pays, and whether it changed your results.
 #
 # You need the chapters up to [07 · Profiling](07_profiling.ipynb), and **no GPU**: everything here
-# runs on the CPU. Allow **2 hours**.
+# runs on the CPU. Allow **2½ hours**.
 
 # %% role="setup"
 import copy
@@ -30,7 +30,7 @@ from torch import nn
 
 from torchclinic import check, explain, hint, progress, solution, starter
 from torchclinic.lessons import compile as lesson
-from torchclinic.lessons import data, models, show_error
+from torchclinic.lessons import data, models, once_written, show_error
 from torchclinic.lessons.compile_models import Forecaster, Tower, other_kernels
 from torchclinic.probes import graphs
 
@@ -120,34 +120,6 @@ print("wrapped: ", list(wrapper.state_dict()), " same weights:", wrapper.weight 
 layer.compile(backend="eager")
 print("in place:", list(layer.state_dict()))
 
-# %% [markdown] case="generate-method-runs-uncompiled"
-# > *“I do use the wrapper, and calling it is fast. But `generate`, the method that I need, is exactly
-# > as slow as before.”*
-#
-# The model's `generate(state, steps)` repeats `state = self(state)` in a loop. `speed_up(model)` should
-# return a model whose `generate` runs every step compiled, with one graph for any number of steps.
-# You may change the model that you are given.
-
-
-# %% role="starter"
-def speed_up(model):
-    return torch.compile(model)
-
-
-# %% role="solution"
-def speed_up(model):
-    model.compile()  # in place, so that self(state) inside generate is compiled too
-    return model
-
-
-# %% role="try"
-with graphs.watch() as seen, torch.no_grad():
-    speed_up(Forecaster(4)).generate(torch.randn(2, 4), 6)
-print(seen)  # should be 1 graph, run 6 times
-
-# %% role="check"
-check("generate-method-runs-uncompiled", speed_up)
-
 # %% [markdown]
 # ## When it pays
 #
@@ -197,7 +169,36 @@ if lesson.has_cpp_compiler():
 # them without Python. If you record one yourself with `torch.cuda.graph`, it replays on the *memory
 # addresses* that it saw. Make a new model, and it still uses the old one's memory. Copy new weights in with
 # `load_state_dict` instead, and reset the optimiser's state in place.
+
+# %% [markdown] case="generate-method-runs-uncompiled"
+# > *“I do use the wrapper, and calling it is fast. But `generate`, the method that I need, is exactly
+# > as slow as before.”*
 #
+# The model's `generate(state, steps)` repeats `state = self(state)` in a loop. `speed_up(model)` should
+# return a model whose `generate` runs every step compiled, with one graph for any number of steps.
+# You may change the model that you are given.
+
+
+# %% role="starter"
+def speed_up(model):
+    return torch.compile(model)
+
+
+# %% role="solution"
+def speed_up(model):
+    model.compile()  # in place, so that self(state) inside generate is compiled too
+    return model
+
+
+# %% role="try"
+with graphs.watch() as seen, torch.no_grad():
+    speed_up(Forecaster(4)).generate(torch.randn(2, 4), 6)
+print(seen)  # should be 1 graph, run 6 times
+
+# %% role="check"
+check("generate-method-runs-uncompiled", speed_up)
+
+# %% [markdown]
 # ## Graph breaks
 #
 # Some Python cannot go into a graph. Dynamo then ends the graph, lets Python run that line, and starts
@@ -316,9 +317,18 @@ with graphs.watch():
     print(torch.compile(flip_with_where, fullgraph=True)(x))
 
 # %% [markdown]
-# Computing both sides has a price. The side that is not picked gets a gradient of zero, and zero
-# times infinity is NaN, “not a number”. Here the logarithm of 0 is never picked. Is the gradient
-# safe?
+# Many loops have a tensor form too. `cumsum` gives the running total along a dimension, and on flags it
+# counts how many there have been so far. After how many days is this account first overdrawn?
+
+# %%
+payments = torch.tensor([5, -2, -4, 3, -6])
+print("balance:        ", payments.cumsum(dim=0).tolist())
+print("days in the red:", (payments.cumsum(dim=0) < 0).cumsum(dim=0).tolist())
+
+# %% [markdown]
+# After three. Now back to `torch.where`, for computing both sides has a price. The side that is not
+# picked gets a gradient of zero, and zero times infinity is NaN, “not a number”. Here the logarithm of
+# 0 is never picked. Is the gradient safe?
 
 # %%
 x = torch.tensor([0.0, 2.0], requires_grad=True)
@@ -709,8 +719,117 @@ with graphs.watch(other_kernels):
 # %% role="check"
 check("compiled-output-differs-from-eager", agrees_with_eager)
 
+# %% [markdown] case="build-sequence-loss"
+# A model that writes text is trained on batches of ever new lengths, in which only some places count.
+# Write its loss, as a module `SequenceLoss(end)` that is called with `logits` of shape
+# `(batch, time, classes)`, `targets` of shape `(batch, time)`, and `starts` of shape `(batch,)`.
+#
+# - The result is a tensor of shape `()`: the mean cross-entropy over all places that count, or 0 if none
+#   does. A place's cross-entropy is minus the log-softmax of its logits, taken at its target. Logits may
+#   be huge, and those of other classes may be `-inf`.
+# - In row `b`, places count from `starts[b]` on, up to and including the first target from there on that
+#   equals the integer `end`. Without one they count to the end of the row. A start may equal `time`.
+# - The other places may hold anything, such as NaN logits or a target of −100. They have no effect, and
+#   their logits get a gradient of exactly 0. Leave the inputs unchanged.
+# - `report()` returns two Python floats, `(loss, accuracy)`, over all the places that have counted since
+#   the last report, or `(0.0, 0.0)`. A place is right if its target has the highest logit. What the
+#   module keeps for this has no autograd history.
+# - Under `torch.compile(module, dynamic=True)` there is no break, and **one graph** serves all sizes
+#   from 2 up, before a report and after it. `report` itself runs eagerly.
+#
+# Do not use `F.cross_entropy` or `F.nll_loss`, or their classes. To pick one entry from each row of
+# classes, there is `values.gather(2, indices[..., None])`.
+
+
+# %% role="starter"
+class SequenceLoss(nn.Module):
+    """Cross-entropy from each row's start to its end token, with running totals."""
+
+    def __init__(self, end):
+        super().__init__()
+        raise NotImplementedError
+
+    def forward(self, logits, targets, starts):
+        raise NotImplementedError
+
+    def report(self):
+        """The loss and the accuracy per counted place, since the last report."""
+        raise NotImplementedError
+
+
+# %% role="solution"
+class SequenceLoss(nn.Module):
+    """Cross-entropy from each row's start to its end token, with running totals."""
+
+    def __init__(self, end):
+        super().__init__()
+        self.end = end
+        self.register_buffer("totals", torch.zeros(3))  # loss, right places, counted places
+
+    def counted(self, targets, starts):
+        places = torch.arange(targets.shape[1], device=targets.device)
+        has_begun = places >= starts[:, None]  # (batch, time)
+        ends = (has_begun & (targets == self.end)).long()
+        return has_begun & (ends.cumsum(dim=1) - ends == 0)  # no end strictly before this place
+
+    def forward(self, logits, targets, starts):
+        counted = self.counted(targets, starts)
+        # harmless values go in first: a NaN masked afterwards would still reach the gradient
+        logits = torch.where(counted[..., None], logits, 0)
+        targets = torch.where(counted, targets, 0)
+        losses = -logits.log_softmax(dim=2).gather(2, targets[..., None]).squeeze(2)
+        total, count = (losses * counted).sum(), counted.sum()
+        right = (counted & (logits.argmax(dim=2) == targets)).sum()
+        self.totals += torch.stack([total.detach(), right, count])
+        return total / count.clamp(min=1)
+
+    def report(self):
+        """The loss and the accuracy per counted place, since the last report."""
+        total, right, count = self.totals.tolist()
+        self.totals.zero_()
+        return total / max(count, 1), right / max(count, 1)
+
+
+# %% role="try"
+with once_written():
+    toy = SequenceLoss(end=0)
+    scores = torch.tensor([[[9.0, 0.0], [0.0, 0.0], [9.0, 0.0], [torch.nan, 0.0]]])
+    print(toy(scores, torch.tensor([[0, 1, 0, -100]]), torch.tensor([1])))  # log(2) / 2 = 0.347
+
+# %% role="check"
+check("build-sequence-loss", SequenceLoss)
+
+# %% [markdown] role="use"
+# Let it teach a table to guess the next letter of our phrases. Each batch is padded to its longest
+# phrase, and a row's first padding token serves as its end.
+
+# %% role="use"
+with once_written(), graphs.watch() as seen:
+    torch.manual_seed(0)
+    phrases, _ = data.load_phrases()
+    table = nn.Embedding(data.VOCABULARY, data.VOCABULARY)  # a letter -> logits of the next
+    adam, criterion = torch.optim.Adam(table.parameters(), lr=0.1), SequenceLoss(end=data.PAD)
+    fast_loss, lengths, totals, reports = torch.compile(criterion, dynamic=True), [], [], {}
+    for step in range(1, 121):
+        tokens = data.encode_batch([phrases[i] for i in torch.randint(len(phrases), (8,))])
+        letters, following = tokens[:, :-1], tokens[:, 1:].clone()  # (batch, time)
+        adam.zero_grad()
+        fast_loss(table(letters), following, torch.zeros(8, dtype=torch.int64)).backward()
+        adam.step()
+        lengths.append(letters.shape[1])
+        totals.append(len(seen.graphs))
+        if step % 10 == 0:
+            reports[step] = criterion.report()
+    lesson.draw_training(lengths, totals, reports)
+
+# %% [markdown] role="use"
+# The length keeps changing, the table learns, and the count of graphs stays at one. The numbers came
+# into Python once in ten steps, outside the graph.
+
 # %% [markdown]
 # ## Recap
+#
+# <details><summary>Every symptom of this chapter, with its cause and its fix</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -724,6 +843,8 @@ check("compiled-output-differs-from-eager", agrees_with_eager)
 # | `no fake impl registered` | tracing cannot run a custom operator | `register_fake`, then `opcheck` |
 # | compiled and eager outputs differ | other rounding, other random numbers | compare in eval mode, with a tolerance |
 # | a CUDA graph trains the old model | it replays fixed addresses | copy new values into the old tensors |
+#
+# </details>
 #
 # Read more: [`torch.compile`](https://docs.pytorch.org/docs/stable/generated/torch.compile.html).
 #

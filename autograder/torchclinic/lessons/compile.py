@@ -65,3 +65,21 @@ def draw_speeds(seconds: Mapping[str, tuple[float, float, float]]) -> None:
             axes.margins(x=0.15)
             axes.set_xlabel("milliseconds per call, once warm")
             axes.set_title(f"{name}\nfirst compiled call: {first:.1f} s")
+
+
+def draw_training(
+    lengths: Sequence[int], graphs: Sequence[int], reports: Mapping[int, tuple[float, float]]
+) -> None:
+    """Each step's length and graphs so far, and the loss and accuracy of each report."""
+    losses, accuracies = zip(*reports.values(), strict=True)
+    steps = range(1, len(lengths) + 1)
+    with figure(1, 3, size=(9.5, 2.8)) as (left, middle, right):
+        left.plot(steps, lengths, ".", color=GREY)
+        left.plot(steps, graphs, color=BLUE, linewidth=2.5)
+        left.annotate("graphs so far", (steps[-1], graphs[-1] + 1), color=BLUE, ha="right")
+        title = f"lengths: {len(set(lengths))}, graphs: {graphs[-1]}"
+        left.set(title=title, xlabel="step", ylabel="length of the batch", ylim=(0, None))
+        middle.plot(list(reports), losses, "o-", color=BLUE)
+        middle.set(title="reported loss", xlabel="step")
+        right.plot(list(reports), accuracies, "o-", color=BLUE)
+        right.set(title="reported accuracy", xlabel="step")

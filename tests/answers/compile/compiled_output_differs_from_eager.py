@@ -86,3 +86,9 @@ def compiles_the_callers_model(model, x):
     agrees = torch.allclose(model(x), eager, atol=1e-4)
     model.train(training)
     return agrees
+
+
+@wrong("nan-accepted")
+def looks_for_a_large_gap(model, x):
+    model = copy.deepcopy(model).eval()
+    return not ((torch.compile(model)(x) - model(x)).abs() > 1e-3).any()

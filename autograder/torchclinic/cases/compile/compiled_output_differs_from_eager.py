@@ -90,6 +90,12 @@ def check(agrees_with_eager: Callable[..., Any], trial: Trial) -> None:
             "You report agreement when one compiled entry is wrong by just over 0.01.",
             ask="Would one entry, too high or too low, exceed your tolerance? Is one side eager?",
         )
+    if verdict(dropout=0.0, training=False, error=torch.nan):
+        raise Mistake(
+            "nan-accepted",
+            "You report agreement when one compiled entry is NaN.",
+            ask="What does any comparison with NaN give? Which way round is yours?",
+        )
 
 
 CASE = Case(

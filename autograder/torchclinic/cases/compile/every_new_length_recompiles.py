@@ -43,6 +43,8 @@ def check(running_mean: Callable[..., Any], trial: Trial) -> None:
                     ask="What is row 0 divided by?",
                 )
             trial.expect_close(yours, expected, x=x)
+    x = trial.randn(1, 5)  # run eagerly, since a size of 1 gets a graph of its own
+    trial.expect_close(running_mean(x.clone()), x, x=x)
 
 
 CASE = Case(

@@ -12,7 +12,7 @@ from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.trial import wrong_type
 from torchclinic.lessons.compile_models import Block, Tower
 
-DEPTH, LENGTHS = 3, (5, 7, 9)
+DEPTH, LENGTHS = 3, (5, 2, 40)
 
 
 def check(compile_blocks: Callable[..., Any], trial: Trial) -> None:

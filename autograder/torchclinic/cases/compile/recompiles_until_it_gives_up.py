@@ -13,6 +13,7 @@ CALLS = 12
 
 def check(fade_in: Callable[[], nn.Module], trial: Trial) -> None:
     inputs = [trial.uniform(1, 2, 3, 4) for _ in range(CALLS)]
+    fade_in()(inputs[0].clone())  # another layer's call must not count
     with watch() as seen:
         layer = fade_in()
         compiled = torch.compile(layer)

@@ -15,7 +15,7 @@ def check(limit_length: Callable[..., Any], trial: Trial) -> None:
     direction = nn.functional.normalize(trial.randn(5), dim=0)
     with watch() as seen:
         compiled = torch.compile(limit_length)
-        for length in 3.0, 0.5, 1.25, 0.0:
+        for length in 3.0, 0.5, 1.25, 0.0, 0.99, 1.01, 500.0:
             x, weights = (length * direction).requires_grad_(), trial.randn(5)
             given = x.clone()
             yours = trial.expect_tensor(compiled(given))

@@ -1,0 +1,127 @@
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from tests.trials import right, wrong
+
+STARTER = "not-written"
+
+
+@right
+class FindsTheLastPlace(nn.Module):
+    def __init__(self, end):
+        super().__init__()
+        self.end = end
+        self.clear()
+
+    def clear(self):
+        self.loss, self.right, self.count = torch.zeros(()), torch.zeros(()), torch.zeros(())
+
+    def mask(self, targets, starts):
+        places = torch.arange(targets.shape[1])
+        begun = places >= starts[:, None]
+        last = torch.where(begun & (targets == self.end), places, 10**9).amin(1, keepdim=True)
+        return begun & (places <= last)
+
+    def losses(self, logits, targets, mask):
+        logits = logits.masked_fill(~mask[..., None], 0)
+        is_target = torch.arange(logits.shape[2]) == targets[..., None]
+        return logits.logsumexp(2) - logits.where(is_target, 0).sum(2)
+
+    def note(self, loss, right, count):
+        self.loss = self.loss + loss.detach()
+        self.right, self.count = self.right + right, self.count + count
+
+    def mean(self, losses, mask):
+        return losses.sum() / mask.sum().clamp(min=1)
+
+    def forward(self, logits, targets, starts):
+        mask = self.mask(targets, starts)
+        losses = self.losses(logits, targets, mask).where(mask, 0)
+        self.note(losses.sum(), ((logits.argmax(2) == targets) & mask).sum(), mask.sum())
+        return self.mean(losses, mask)
+
+    def report(self):
+        values = [float(total / self.count.clamp(min=1)) for total in (self.loss, self.right)]
+        self.clear()
+        return tuple(values)
+
+
+@right
+class MultipliesFlags(FindsTheLastPlace):
+    def mask(self, targets, starts):
+        begun = torch.ones_like(targets).cumsum(1) > starts[:, None]
+        stops = begun & (targets == self.end)
+        alive = (~stops).long().cumprod(1)
+        return begun & ((alive == 1) | (stops & (stops.cumsum(1) == 1)))
+
+    def losses(self, logits, targets, mask):
+        logits = logits.where(mask[..., None], 1.0)
+        return -logits.log_softmax(2).gather(2, (targets * mask)[..., None])[..., 0]
+
+
+@wrong("ready-made")
+class CallsTorch(FindsTheLastPlace):
+    def losses(self, logits, targets, mask):
+        return nn.CrossEntropyLoss(reduction="none")(logits.transpose(1, 2), targets)
+
+
+@wrong("loss-not-finite")
+class MultipliesByOneHot(FindsTheLastPlace):
+    def losses(self, logits, targets, mask):
+        return -(logits.log_softmax(2) * F.one_hot(targets, logits.shape[2])).sum(2)
+
+
+@wrong("loss-not-finite")
+class DividesByZero(FindsTheLastPlace):
+    def mean(self, losses, mask):
+        return losses.sum() / mask.sum()
+
+
+@wrong("wrong-places")
+class LeavesTheEndOut(FindsTheLastPlace):
+    def mask(self, targets, starts):
+        return super().mask(targets, starts) & (targets != self.end)
+
+
+@wrong("wrong-mean")
+class AveragesTheRows(FindsTheLastPlace):
+    def mean(self, losses, mask):
+        return (losses.sum(1) / mask.sum(1).clamp(min=1)).mean()
+
+
+@wrong("indexes-with-padding")
+class GathersEverywhere(FindsTheLastPlace):
+    def losses(self, logits, targets, mask):
+        return -logits.log_softmax(2).gather(2, targets[..., None])[..., 0]
+
+
+@wrong("gradient-not-finite")
+class MasksAfterwards(FindsTheLastPlace):
+    def losses(self, logits, targets, mask):
+        return -logits.log_softmax(2).gather(2, (targets * mask)[..., None])[..., 0]
+
+
+@wrong("wrong-report")
+class AveragesTheBatches(FindsTheLastPlace):
+    def note(self, loss, right, count):
+        super().note(loss / count, right / count, 1)
+
+
+@wrong("totals-keep-history")
+class DoesNotDetach(FindsTheLastPlace):
+    def note(self, loss, right, count):
+        super().note(loss, right, count)
+        self.loss = self.loss + 0 * loss
+
+
+@wrong("graph-breaks")
+class AsksIfAnyCounts(FindsTheLastPlace):
+    def mean(self, losses, mask):
+        return losses.sum() / mask.sum() if mask.any() else losses.sum()
+
+
+@wrong("recompiles")
+class LoopsOverTheRows(FindsTheLastPlace):
+    def mean(self, losses, mask):
+        return sum(row.sum() for row in losses.unbind()) / mask.sum().clamp(min=1)
