@@ -16,10 +16,11 @@
 #
 # You need the chapters up to [09 · Compile](09_compile.ipynb), the first three sections of
 # [11 · Checkpointing](11_checkpointing.ipynb), and **no GPU**: everything here runs on the CPU.
-# Allow **2 hours**.
+# Allow **2½ hours**.
 
 # %% role="setup"
 import copy
+import itertools
 import shutil
 
 import numpy as np
@@ -29,7 +30,7 @@ from torch import nn
 from torch.export import Dim
 
 from torchclinic import check, explain, hint, progress, solution, starter
-from torchclinic.lessons import data, export_cpp, models, show_error
+from torchclinic.lessons import data, export_cpp, models, once_written, show_error
 from torchclinic.lessons import export as lesson
 from torchclinic.lessons.export_onnx import open_session, quietly
 from torchclinic.lessons.files import scratch_folder
@@ -251,6 +252,31 @@ with quietly():
 print(lesson.operators(both_ways))
 print(both_ways.module()(raw), both_ways.module()(ready))  # one input for each branch
 
+# %% [markdown]
+# ### Operators of your own
+#
+# Export sees through a Python function, and keeps only the operators inside. If a later tool has to
+# find your operation, to put its own kernel there, register it as in chapter 09. The same goes for code
+# that cannot be traced, such as NumPy's. The price is that the file holds only the operator's *name*:
+# whatever runs it needs an implementation too.
+
+
+# %%
+def swish(x: torch.Tensor) -> torch.Tensor:
+    return x * x.sigmoid()
+
+
+sealed_swish = torch.library.custom_op("lesson::swish", swish, mutates_args=())
+sealed_swish.register_fake(lambda x: torch.empty_like(x))
+
+
+class Both(nn.Module):
+    def forward(self, x):
+        return swish(x), sealed_swish(x)
+
+
+lesson.operators(torch.export.export(Both(), (torch.ones(3),)))
+
 # %% [markdown] case="export-stops-at-an-if"
 # > *“To save time, my large model runs only when the small one is unsure. Export says `Could not
 # > guard on data-dependent expression`.”*
@@ -295,31 +321,6 @@ with torch.no_grad():
 
 # %% role="check"
 check("export-stops-at-an-if", Cascade)
-
-# %% [markdown]
-# ### Operators of your own
-#
-# Export sees through a Python function, and keeps only the operators inside. If a later tool has to
-# find your operation, to put its own kernel there, register it as in chapter 09. The same goes for code
-# that cannot be traced, such as NumPy's. The price is that the file holds only the operator's *name*:
-# whatever runs it needs an implementation too.
-
-
-# %%
-def swish(x: torch.Tensor) -> torch.Tensor:
-    return x * x.sigmoid()
-
-
-sealed_swish = torch.library.custom_op("lesson::swish", swish, mutates_args=())
-sealed_swish.register_fake(lambda x: torch.empty_like(x))
-
-
-class Both(nn.Module):
-    def forward(self, x):
-        return swish(x), sealed_swish(x)
-
-
-lesson.operators(torch.export.export(Both(), (torch.ones(3),)))
 
 # %% [markdown]
 # ## ONNX
@@ -708,11 +709,123 @@ if export_cpp.can_build():
 # One trap needs a GPU, and is not shown here. PyTorch sets CUDA up lazily, when the first CUDA tensor is
 # made. C++ code that goes straight to the low-level `c10::cuda` calls can skip that, and people then
 # report `Allocator not initialized for device`. Make a CUDA tensor first.
+
+# %% [markdown] case="build-checked-exporter"
+# Write the tool that stands between your model and the service: it exports for sizes that vary, and
+# refuses to write a file that gives other answers. Both of its functions get two descriptions.
 #
+# - `ranges` names each size with its lowest and highest value: `{"batch": (1, 64), "time": (4, 32)}`.
+# - `make_inputs(batch=3, time=5)` returns a tuple of new random arguments for the model, of those sizes.
+#
+# `first_mismatch(model, exported, make_inputs, ranges)` gets a model in evaluation mode and a callable,
+# which should return the same single tensor. Each size is tried at its lowest value, at its highest and
+# at `(low + high) // 2`, in every combination with the others. It returns a dictionary of sizes at which
+# `exported` raises an error, gives another shape, or has an entry that is not within `1e-4` of the
+# model's. If there are none, it returns `None`. `itertools.product` makes combinations.
+#
+# `ship(model, make_inputs, axes, ranges, path)` gets a model in any mode, and leaves it as it was. `axes`
+# has a dictionary for each argument, which names the dimensions that vary: `({0: "batch", 1: "time"}, {})`.
+# Each range here holds at least three sizes, from 1 up. It exports the model's behaviour in evaluation, for all
+# sizes in the ranges, and tests the program as above. A sound one is written with `torch.export.save`. For a
+# bad one it raises `ValueError`, and whatever was at `path` stays.
+#
+# `torch.export` does the tracing, of course. The declaration, the example and the test are yours.
+
+
+# %% role="starter"
+def first_mismatch(model, exported, make_inputs, ranges):
+    """Sizes at which `exported` departs from `model`, or None."""
+    raise NotImplementedError
+
+
+def ship(model, make_inputs, axes, ranges, path):
+    """Save an export for all sizes in `ranges`, or raise ValueError if it is not faithful."""
+    raise NotImplementedError
+
+
+# %% role="solution"
+@torch.no_grad()
+def first_mismatch(model, exported, make_inputs, ranges):
+    """Sizes at which `exported` departs from `model`, or None."""
+    choices = [sorted({low, (low + high) // 2, high}) for low, high in ranges.values()]
+    for values in itertools.product(*choices):
+        sizes = dict(zip(ranges, values, strict=True))
+        inputs = make_inputs(**sizes)
+        expected = model(*inputs)
+        try:
+            actual = exported(*inputs)
+        except Exception:  # a failed guard is a mismatch too
+            return sizes
+        # shapes first, since allclose broadcasts; NaN is close to nothing
+        if actual.shape != expected.shape or not actual.allclose(expected, rtol=0, atol=1e-4):
+            return sizes
+    return None
+
+
+def ship(model, make_inputs, axes, ranges, path):
+    """Save an export for all sizes in `ranges`, or raise ValueError if it is not faithful."""
+    model = copy.deepcopy(model).eval()
+    dims = {name: Dim(name, min=low, max=high) for name, (low, high) in ranges.items()}
+    shapes = tuple({axis: dims[name] for axis, name in named.items()} for named in axes)
+    # inside the ranges, and never 1, which would be taken for a constant
+    example = make_inputs(**{name: max(low, 2) for name, (low, _) in ranges.items()})
+    program = torch.export.export(model, example, dynamic_shapes=shapes)
+    sizes = first_mismatch(model, program.module(), make_inputs, ranges)
+    if sizes is not None:
+        raise ValueError(f"The export departs from the model at {sizes}.")
+    torch.export.save(program, path)
+
+
+# %% role="try"
+def some_rows(batch):
+    return (torch.randn(batch, 3),)
+
+
+with once_written():
+    squeezed = first_mismatch(nn.Identity(), torch.squeeze, some_rows, {"batch": (1, 8)})
+    print(squeezed)  # should be a batch of 1
+    ship(nn.Linear(3, 2), some_rows, ({0: "batch"},), {"batch": (1, 8)}, folder / "rows.pt2")
+    print((folder / "rows.pt2").exists())  # should be True
+
+# %% role="check"
+check("build-checked-exporter", (first_mismatch, ship))
+
+# %% [markdown] role="use"
+# Ship a trained language detector, and load the file as the service would. Beside it goes a hasty
+# export, with `Dim.AUTO` and one real request as its example. Your test then judges both at each
+# size of a grid.
+
+
+# %% role="use"
+def random_phrases(batch, time):
+    return (torch.randint(2, data.VOCABULARY, (batch, time)),)
+
+
+with once_written(), quietly():
+    linguist, file = lesson.trained_detector(), folder / "detector.pt2"
+    limits = {"batch": (1, 64), "time": (1, 32)}
+    ship(linguist, random_phrases, ({0: "batch", 1: "time"},), limits, file)
+    auto = ({0: Dim.AUTO, 1: Dim.AUTO},)
+    hasty = torch.export.export(linguist, random_phrases(1, 9), dynamic_shapes=auto)
+    exports = {"your file": torch.export.load(file).module(), "the hasty export": hasty.module()}
+
+    def is_faithful(exported, batch, time):
+        one_size = {"batch": (batch, batch), "time": (time, time)}
+        return first_mismatch(linguist, exported, random_phrases, one_size) is None
+
+    lesson.draw_parity(exports, is_faithful)
+
+# %% [markdown] role="use"
+# Your file holds everywhere. The hasty export was made without an error, and would pass any test on a
+# single phrase. It fails as soon as the service sends two at once.
+
+# %% [markdown]
 # ## Recap
 #
 # Every step in this chapter makes a new model. Test each against the eager one, from the file that you
 # will ship, on inputs other than the example.
+#
+# <details><summary>Every symptom of this chapter, with its cause and its fix</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -727,6 +840,8 @@ if export_cpp.can_build():
 # | int8 channels are all zero | one scale for the tensor | one for each output channel |
 # | the int8 model guesses | calibration saw other data, or too little | real inputs, preprocessed alike |
 # | `failed locating file constants.pkl` | a checkpoint has no graph | export, then AOTInductor |
+#
+# </details>
 #
 # Read more: [`torch.export`](https://docs.pytorch.org/docs/stable/export.html),
 # [`torch.onnx`](https://docs.pytorch.org/docs/stable/onnx.html) and

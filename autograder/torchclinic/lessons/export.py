@@ -1,7 +1,7 @@
 """The model, the measurements and the pictures of `13_export`."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from torchclinic.lessons import data, models
-from torchclinic.lessons.style import BLUE, GREEN, GREY, ORANGE, figure
+from torchclinic.lessons.style import BLUE, GREEN, GREY, ORANGE, PALE_BLUE, PALE_ORANGE, figure
 
 
 def trained_cnn(epochs: int = 2) -> nn.Sequential:
@@ -25,6 +25,19 @@ def trained_cnn(epochs: int = 2) -> nn.Sequential:
         F.cross_entropy(model(x), y).backward()
         optimizer.step()
         schedule.step()
+    return model.eval()
+
+
+def trained_detector(steps: int = 100) -> models.PhraseClassifier:
+    """Chapter 03's language detector without its attention, trained, in evaluation mode."""
+    model = models.PhraseClassifier(layers=0)
+    phrases, labels = data.load_phrases()
+    tokens = data.encode_batch(phrases)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
+    for batch in torch.randint(len(tokens), (steps, 64)):
+        optimizer.zero_grad()
+        F.cross_entropy(model(tokens[batch]), labels[batch]).backward()
+        optimizer.step()
     return model.eval()
 
 
@@ -95,3 +108,21 @@ def draw_ranges(values: torch.Tensor, tops: Mapping[str, float]) -> None:
             ax.set(title=f"{title}: 0 to {top:.3g}\nmean error {error:.2g}", xlabel="activation")
             ax.legend()
         axes[0].set_ylabel("count")
+
+
+def draw_parity(
+    exports: Mapping[str, nn.Module], is_faithful: Callable[[nn.Module, int, int], bool]
+) -> None:
+    """The verdict on each export, at each batch size and length of a grid."""
+    batches, lengths = (1, 2, 7, 64), (1, 2, 9, 20, 32)
+    with figure(1, len(exports), size=(8.5, 2.8), sharey=True) as axes:
+        for ax, (title, exported) in zip(axes, exports.items(), strict=True):
+            for y, batch in enumerate(batches):
+                for x, length in enumerate(lengths):
+                    holds = is_faithful(exported, batch, length)
+                    ax.barh(y, 0.94, 0.9, x - 0.47, color=PALE_BLUE if holds else PALE_ORANGE)
+                    ax.text(x, y, "agrees" if holds else "fails", ha="center", va="center")
+            ax.set_xticks(range(len(lengths)), map(str, lengths))
+            ax.set_yticks(range(len(batches)), map(str, batches))
+            ax.set(title=title, xlabel="time")
+        axes[0].set_ylabel("batch")

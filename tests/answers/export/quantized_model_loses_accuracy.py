@@ -73,3 +73,10 @@ def stacks_the_batches(batches):
 @wrong("clips")
 def starts_at_zero(batches):
     return grid(0, span(batches)[1])
+
+
+@wrong("clips")
+def trims_the_rarest_values(batches):
+    ordered = torch.cat(batches).flatten().sort().values
+    rare = len(ordered) // 1000
+    return grid(*span([ordered[rare : len(ordered) - rare]]))

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from torchclinic.checking import Case, Mistake, Table, Trial
 
 
@@ -18,13 +20,21 @@ def check(calibrate: Callable[..., Any], trial: Trial) -> None:
         batches[-1] = batches[-1][:4]
         for batch, (low, high) in zip(batches, ranges, strict=True):
             batch[0, 0], batch[1, 1] = low * stretch, high * stretch
-        lowest = min(float(batch.min()) for batch in batches)
-        highest = max(float(batch.max()) for batch in batches)
+        check_batches(calibrate, batches, trial)
 
-        result = trial.expect_tuple(calibrate(batches), "scale", "zero_point")
-        scale = trial.expect_number(result[0], "`scale`")
-        zero_point = trial.expect_number(result[1], "`zero_point`")
-        expect_good_grid(scale, zero_point, lowest, highest)
+    long_tails = [trial.uniform(-1, 1, rows, 5) for rows in (2000, 1, 3000)]
+    long_tails[0][7, 3], long_tails[2][11, 2] = 30 * stretch, -8 * stretch
+    check_batches(calibrate, long_tails, trial)
+    check_batches(calibrate, [torch.full((1, 5), 1e-3 * stretch)], trial)
+
+
+def check_batches(calibrate: Callable[..., Any], batches: list[torch.Tensor], trial: Trial) -> None:
+    lowest = min(float(batch.min()) for batch in batches)
+    highest = max(float(batch.max()) for batch in batches)
+    result = trial.expect_tuple(calibrate(batches), "scale", "zero_point")
+    scale = trial.expect_number(result[0], "`scale`")
+    zero_point = trial.expect_number(result[1], "`zero_point`")
+    expect_good_grid(scale, zero_point, lowest, highest)
 
 
 def expect_good_grid(scale: float, zero_point: float, lowest: float, highest: float) -> None:

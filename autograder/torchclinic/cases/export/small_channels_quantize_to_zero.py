@@ -12,7 +12,7 @@ SIZES = (20.0, 0.01, 1.0, 1e-4)
 
 
 def check(quantize_weight: Callable[..., Any], trial: Trial) -> None:
-    for shape in (4, 30), (4, 2, 3, 5):
+    for shape in (4, 30), (4, 2, 3, 5), (4, 6, 5):
         rows = trial.uniform(-0.8, 0.8, 4, 30)
         rows[:, 0] = torch.tensor([1, -1, 1, -1])  # the largest entry has either sign
         rows[:, 1] = 50.9 / 127  # rounding and truncation disagree
