@@ -735,7 +735,8 @@ check("compiled-output-differs-from-eager", agrees_with_eager)
 #   the last report, or `(0.0, 0.0)`. A place is right if its target has the highest logit. What the
 #   module keeps for this has no autograd history.
 # - Under `torch.compile(module, dynamic=True)` there is no break, and **one graph** serves all sizes
-#   from 2 up, before a report and after it. `report` itself runs eagerly.
+#   from 2 up, before a report and after it. `report` itself runs eagerly. (Dynamo ties together sizes
+#   that are equal in the first call, so the check starts with three different ones.)
 #
 # Do not use `F.cross_entropy` or `F.nll_loss`, or their classes. To pick one entry from each row of
 # classes, there is `values.gather(2, indices[..., None])`.

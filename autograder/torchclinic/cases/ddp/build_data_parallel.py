@@ -18,7 +18,7 @@ from torchclinic.probes.ranks import collectives, rank_device
 from torchclinic.probes.tensors import differing, flat
 
 
-class Net(nn.Module):
+class ReusingNet(nn.Module):
     """It has a layer that is used twice, and buffers of two dtypes."""
 
     def __init__(self, frozen: bool) -> None:
@@ -64,7 +64,7 @@ def _play(scene: Callable[..., Any], *args: Any, size: int) -> list[Any]:
     return results
 
 
-def _call(replica_class: Any, model: Net, x: torch.Tensor) -> Any:
+def _call(replica_class: Any, model: ReusingNet, x: torch.Tensor) -> Any:
     model, x = model.to(rank_device()), x.to(rank_device())
     replica = replica_class(model)
     if not isinstance(replica, nn.Module) or getattr(replica, "module", None) is not model:
@@ -78,20 +78,20 @@ def _call(replica_class: Any, model: Net, x: torch.Tensor) -> Any:
 
 
 def passes_calls_on(replica_class: Any, trial: Trial) -> None:
-    model, x = Net(frozen=False), trial.randn(5, 3)
+    model, x = ReusingNet(frozen=False), trial.randn(5, 3)
     [output] = _play(_call, replica_class, model, x, size=1)
     what = "The output of `replica(x, 2.0, offset=3.0)`"
     trial.expect_close(output, model(x, 2.0, offset=3.0).detach(), what)
 
 
-def _wrap(replica_class: Any, models: list[Net]) -> dict[str, torch.Tensor]:
+def _wrap(replica_class: Any, models: list[ReusingNet]) -> dict[str, torch.Tensor]:
     model = models[dist.get_rank()].to(rank_device())
     replica_class(model)
     return _values(model)
 
 
 def starts_equal(replica_class: Any, trial: Trial) -> None:
-    models = [Net(frozen=True) for _ in range(2)]
+    models = [ReusingNet(frozen=True) for _ in range(2)]
     for rank, values in enumerate(_play(_wrap, replica_class, models, size=2)):
         if names := differing(values, _values(models[0])):
             raise Mistake(
@@ -108,7 +108,7 @@ class Pass:
     collectives: list[collectives.Collective]
 
 
-def _passes(replica_class: Any, model: Net, x: torch.Tensor, plan: list[str]) -> list[Pass]:
+def _passes(replica_class: Any, model: ReusingNet, x: torch.Tensor, plan: list[str]) -> list[Pass]:
     replica, passes = replica_class(model.to(rank_device())), []
     for kind, pieces in zip(plan, x.to(rank_device()), strict=True):
         if kind == "cleared":
@@ -124,7 +124,7 @@ def _passes(replica_class: Any, model: Net, x: torch.Tensor, plan: list[str]) ->
 
 def _follow(replica_class: Any, trial: Trial, plan: list[str], size: int, frozen: bool) -> None:
     """Compare every pass of the plan with one process, which takes all ranks' data as one batch."""
-    model, x = Net(frozen), trial.randn(len(plan), size, 5, 3)
+    model, x = ReusingNet(frozen), trial.randn(len(plan), size, 5, 3)
     ranks = _play(_passes, replica_class, model, x, plan, size=size)
     whole = copy.deepcopy(model)
     for number, (kind, *passes) in enumerate(zip(plan, *ranks, strict=True)):
@@ -202,12 +202,8 @@ def averages_again(replica_class: Any, trial: Trial) -> None:
 
 
 def keeps_quiet(replica_class: Any, trial: Trial) -> None:
-    plan = ["quiet", "quiet", "added", "quiet", "added", "cleared"]
+    plan = ["quiet", "quiet", "added", "quiet, failing", "added", "cleared"]
     _follow(replica_class, trial, plan, size=2, frozen=True)
-
-
-def survives_an_error(replica_class: Any, trial: Trial) -> None:
-    _follow(replica_class, trial, ["quiet, failing", "added"], size=2, frozen=False)
 
 
 CASE = Case(
@@ -223,7 +219,6 @@ CASE = Case(
             "After `backward()`, the gradients are those of one large batch.": averages,
             "That holds in every pass, for any number of ranks.": averages_again,
             "`no_sync` is silent, and the next pass averages all that gathered.": keeps_quiet,
-            "Averaging also resumes after a block that ends in an error.": survives_an_error,
         }
     ),
     hints=(

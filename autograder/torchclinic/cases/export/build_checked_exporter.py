@@ -15,7 +15,7 @@ from torchclinic.probes.tensors import differing
 
 RANGES = {"rows": (1, 9), "steps": (4, 12)}
 GRID = list(itertools.product((1, 5, 9), (4, 8, 12)))
-AXES = ({0: "rows", 1: "steps"}, {}, {1: "rows"})
+AXES: tuple[dict[int, str], ...] = ({0: "rows", 1: "steps"}, {}, {1: "rows"})
 Fault = Callable[[torch.Tensor], torch.Tensor]
 
 
