@@ -13,10 +13,11 @@
 #
 # - write a module whose weights are all trained, saved and moved, and watch it with hooks;
 # - follow a shape through linear layers, convolutions and attention;
-# - build three models, two that recognise pictures and a Transformer that reads text.
+# - build three models, two that recognise pictures and a Transformer that reads text, and write
+#   multi-head attention yourself.
 #
 # You need the chapters up to [02 · Autograd](02_autograd.ipynb), and Python's classes. Allow
-# **3 hours**, with a break before “Embeddings”.
+# **3¾ hours**, with a break before “Embeddings”.
 
 # %% role="setup"
 import copy
@@ -28,7 +29,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from torchclinic import check, explain, get_device, hint, progress, solution, starter
-from torchclinic.lessons import show_error, show_warnings
+from torchclinic.lessons import once_written, show_error, show_warnings
 
 torch.manual_seed(0)
 device = get_device()
@@ -122,50 +123,6 @@ for owner in (plain, proper):
 # | `nn.ModuleList`, `nn.ModuleDict` | layers by position or by name | no: your `forward` uses them |
 # | `nn.ParameterList`, `nn.ParameterDict` | bare parameters | no |
 
-# %% [markdown] case="hidden-layers-never-train"
-# > *“I made the depth of my network a setting. The loss goes down a little, but more layers never
-# > help, and the saved file is always the same size.”*
-#
-# `Tower(width, depth)` passes `x` of shape `(batch, width)` through `depth` separate `nn.Linear`
-# layers, with a `tanh` after each, and then through a last one, the `head`, that gives
-# `(batch, 1)`. Every layer should be registered, so that it is trained, saved and moved with the
-# model.
-
-
-# %% role="starter"
-class Tower(nn.Module):
-    def __init__(self, width, depth):
-        super().__init__()
-        self.layers = [nn.Linear(width, width) for _ in range(depth)]
-        self.head = nn.Linear(width, 1)
-
-    def forward(self, x):
-        for layer in self.layers:
-            x = torch.tanh(layer(x))
-        return self.head(x)
-
-
-# %% role="solution"
-class Tower(nn.Module):
-    def __init__(self, width, depth):
-        super().__init__()
-        # a ModuleList is a module, so it is registered, and its layers with it
-        self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
-        self.head = nn.Linear(width, 1)
-
-    def forward(self, x):
-        for layer in self.layers:
-            x = torch.tanh(layer(x))
-        return self.head(x)
-
-
-# %% role="try"
-for depth in (1, 2, 3):
-    print(depth, sum(p.numel() for p in Tower(4, depth).parameters()))  # should be 25, 45, 65
-
-# %% role="check"
-check("hidden-layers-never-train", Tower)
-
 # %% [markdown]
 # ## Model one: an MLP
 #
@@ -232,7 +189,52 @@ draw_clothes(test_images[:16], test_labels[:16], mlp(test_images[:16]).argmax(di
 # Guessing would get one picture in ten, and a single epoch leaves that far behind. The loss is jagged
 # because each step sees a different batch. Look at the mistakes, in orange: they tend to be between
 # things with similar outlines.
+
+# %% [markdown] case="hidden-layers-never-train"
+# > *“I made the depth of my network a setting. The loss goes down a little, but more layers never
+# > help, and the saved file is always the same size.”*
 #
+# `Tower(width, depth)` passes `x` of shape `(batch, width)` through `depth` separate `nn.Linear`
+# layers, with a `tanh` after each, and then through a last one, the `head`, that gives
+# `(batch, 1)`. Every layer should be registered, so that it is trained, saved and moved with the
+# model.
+
+
+# %% role="starter"
+class Tower(nn.Module):
+    def __init__(self, width, depth):
+        super().__init__()
+        self.layers = [nn.Linear(width, width) for _ in range(depth)]
+        self.head = nn.Linear(width, 1)
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = torch.tanh(layer(x))
+        return self.head(x)
+
+
+# %% role="solution"
+class Tower(nn.Module):
+    def __init__(self, width, depth):
+        super().__init__()
+        # a ModuleList is a module, so it is registered, and its layers with it
+        self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
+        self.head = nn.Linear(width, 1)
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = torch.tanh(layer(x))
+        return self.head(x)
+
+
+# %% role="try"
+for depth in (1, 2, 3):
+    print(depth, sum(p.numel() for p in Tower(4, depth).parameters()))  # should be 25, 45, 65
+
+# %% role="check"
+check("hidden-layers-never-train", Tower)
+
+# %% [markdown]
 # ## Calling a module, and hooks
 #
 # Why write `mlp(x)` when the method is named `forward`? The brackets run the module's `__call__`, which
@@ -265,56 +267,6 @@ hidden_layer, pixels = mlp[1], images[0].flatten()
 with hidden_layer.register_forward_hook(lambda layer, inputs, output: torch.zeros_like(output)):
     print(hidden_layer(pixels)[:3].tolist())
     print(hidden_layer.forward(pixels)[:3].tolist())
-
-# %% [markdown] case="hooks-never-fire"
-# > *“My monitoring tool puts a hook on the model and on each layer. One layer never reports, and in
-# > production, where we use `predict`, the model's own hook goes quiet too. The predictions are fine.”*
-#
-# `Sorter()` turns `x` of shape `(batch, 4)` into logits, and its `predict(x)` returns each sample's best
-# class. In one `model(x)` or one `model.predict(x)`, the hooks on the model, on `hidden` and on `head`
-# should each run exactly once, and an output that a hook replaces should be used.
-
-
-# %% role="starter"
-class Sorter(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.hidden = nn.Linear(4, 6)
-        self.head = nn.Linear(6, 3)
-
-    def forward(self, x):
-        x = F.linear(x, self.hidden.weight, self.hidden.bias)
-        return self.head(x.relu())
-
-    @torch.no_grad()
-    def predict(self, x):
-        return self.forward(x).argmax(dim=1)
-
-
-# %% role="solution"
-class Sorter(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.hidden = nn.Linear(4, 6)
-        self.head = nn.Linear(6, 3)
-
-    def forward(self, x):
-        x = self.hidden(x)  # borrowing a layer's weights goes round its hooks
-        return self.head(x.relu())
-
-    @torch.no_grad()
-    def predict(self, x):
-        return self(x).argmax(dim=1)  # and so does calling forward
-
-
-# %% role="try"
-sorter = Sorter().to(device)
-for name, part in sorter.named_modules():
-    part.register_forward_hook(lambda *_, name=name: print("hook on", name or "the model"))
-sorter.predict(torch.randn(2, 4, device=device))  # should report hidden, head and the model
-
-# %% role="check"
-check("hooks-never-fire", Sorter)
 
 # %% [markdown]
 # ## State and buffers
@@ -542,8 +494,8 @@ with show_error():
 # > `mat1 and mat2 shapes cannot be multiplied`?”*
 #
 # `make_reader(height, width)` should return a model that turns pictures of shape `(batch, 1, height, width)`
-# into logits of shape `(batch, 10)`, for any height and width from 14 up. Leave the two convolutions and the
-# pooling between them as they are.
+# into logits of shape `(batch, 10)`, for any height and width from 14 up. Leave the two convolutions, their
+# ReLUs and the pooling as they are.
 
 
 # %% role="starter"
@@ -647,6 +599,17 @@ for batch in (8, 5):
 
 # %% role="check"
 check("conv1d-runs-at-one-batch-size", PulseNet)
+
+# %% [markdown]
+# Layers for sequences have a habit of their own. Most read `(time, batch, features)`, with the batch *second*,
+# unless they are built with `batch_first=True`. `nn.GRU` is one: it reads each sequence step by step, and keeps
+# one summary of it. We pass it 2 sequences of 5 steps. How many summaries will come back?
+
+# %%
+sequences = torch.randn(2, 5, 3, device=device)  # (batch, time, features)
+for batch_first in (False, True):
+    _, summaries = nn.GRU(3, 4, batch_first=batch_first).to(device)(sequences)
+    print(f"batch_first={batch_first}: {summaries.shape[1]} summaries")
 
 # %% [markdown]
 # ## Training mode and eval mode
@@ -799,6 +762,59 @@ for name, network in [("MLP", mlp), ("CNN", cnn)]:
     print(f"{name}: {sum(p.numel() for p in network.parameters()):,} numbers to learn")
 
 # %% [markdown]
+# That table of shapes came from hooks, and it is complete only if every layer's hooks run.
+
+# %% [markdown] case="hooks-never-fire"
+# > *“My monitoring tool puts a hook on the model and on each layer. One layer never reports, and in
+# > production, where we use `predict`, the model's own hook goes quiet too. The predictions are fine.”*
+#
+# `Sorter()` turns `x` of shape `(batch, 4)` into logits, and its `predict(x)` returns each sample's best
+# class. In one `model(x)` or one `model.predict(x)`, the hooks on the model, on `hidden` and on `head`
+# should each run exactly once, and an output that a hook replaces should be used.
+
+
+# %% role="starter"
+class Sorter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.hidden = nn.Linear(4, 6)
+        self.head = nn.Linear(6, 3)
+
+    def forward(self, x):
+        x = F.linear(x, self.hidden.weight, self.hidden.bias)
+        return self.head(x.relu())
+
+    @torch.no_grad()
+    def predict(self, x):
+        return self.forward(x).argmax(dim=1)
+
+
+# %% role="solution"
+class Sorter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.hidden = nn.Linear(4, 6)
+        self.head = nn.Linear(6, 3)
+
+    def forward(self, x):
+        x = self.hidden(x)  # borrowing a layer's weights goes round its hooks
+        return self.head(x.relu())
+
+    @torch.no_grad()
+    def predict(self, x):
+        return self(x).argmax(dim=1)  # and so does calling forward
+
+
+# %% role="try"
+sorter = Sorter().to(device)
+for name, part in sorter.named_modules():
+    part.register_forward_hook(lambda *_, name=name: print("hook on", name or "the model"))
+sorter.predict(torch.randn(2, 4, device=device))  # should report hidden, head and the model
+
+# %% role="check"
+check("hooks-never-fire", Sorter)
+
+# %% [markdown]
 # ## Embeddings
 #
 # Our last model reads a short phrase and names its language. Text first becomes **tokens**: whole numbers,
@@ -947,8 +963,8 @@ print(f"without a mask, the letters give {panels['no mask'][:4, 4:].sum() / 4:.0
 # | `nn.TransformerEncoderLayer` | `src_key_padding_mask` | `(batch, key)` | hide |
 # | `F.scaled_dot_product_attention` | `attn_mask` | broadcasts to the scores | **look** |
 #
-# In all of them, a mask of floats is *added* to the scores, so one of zeros and ones hides nothing. When in
-# doubt, test against the sum by hand.
+# Give them masks of `bool`. A mask of floats is meant to be *added* to the scores, and then one of zeros and ones
+# hides nothing. When in doubt, test against the sum by hand.
 
 # %%
 by_hand = panels["causal mask"] @ vectors[1]
@@ -963,7 +979,7 @@ for name, mask in {"future": future, "~future": ~future, "floats": (~future).flo
 # `self_attend(x, lengths)` takes `x` of shape `(batch, time, width)`, which serves as queries, keys and values.
 # The first `lengths[i]` steps of sample `i` are real, at least one, and the rest are padding. Return a tensor of
 # the same shape, in which the real steps get what they would get with no padding at all. The padded steps may
-# hold any finite numbers. Leave the inputs unchanged.
+# hold any finite numbers, in `x` and in the result. Leave the inputs unchanged.
 
 
 # %% role="starter"
@@ -1043,6 +1059,18 @@ summarise(x, torch.tensor([[False, False, True]], device=device))  # should be 2
 
 # %% role="check"
 check("masked-encoder-still-feels-padding", summarise)
+
+# %% [markdown]
+# This layer has one more reason to want a mask of `bool`. In eval mode and under `no_grad` it may take a faster
+# path, which reads every float that is not 0 as “hide”. So a mask of zeros and ones can do nothing while you
+# train, and start to work when you evaluate.
+
+# %%
+for recording in (True, False):
+    with torch.set_grad_enabled(recording):
+        result = layer(vectors, src_key_padding_mask=(tokens == PAD).float())
+    hides = torch.allclose(result[1, :4], alone, atol=1e-4)
+    print(f"autograd on: {recording!s:5}  the float mask hides the padding: {hides}")
 
 # %% [markdown]
 # ## Positions
@@ -1154,11 +1182,131 @@ print("the same:", torch.allclose(by_itself[0], in_company[0], atol=1e-3))
 # %% [markdown]
 # Later chapters import these three models from `torchclinic.lessons.models`, as `make_mlp`, `make_cnn` and
 # `PhraseClassifier`.
+
+# %% [markdown] case="build-multi-head-attention"
+# You have used attention; now write it, from an empty body. This is the layer at the heart of a GPT.
 #
+# `SelfAttention(width, heads)` owns four `nn.Linear(width, width)` layers, named `query`, `key`, `value` and
+# `out`, and no other parameters. It raises a `ValueError` if `heads` does not divide `width`.
+#
+# `forward(x, padding=None, causal=False)` takes `x` of shape `(batch, time, width)`.
+#
+# 1. The first three layers turn `x` into queries, keys and values. Each head gets an equal share of their
+#    features: head 0 the first `width // heads`, head 1 the next, and so on.
+# 2. In each head, the scores are the products of queries and keys, divided by the square root of the share's
+#    size. A softmax over the keys turns them into weights, which gather the values.
+# 3. The heads' results are joined side by side, in order, and go through `out`.
+#
+# It returns `(output, weights)`, of shapes `(batch, time, width)` and `(batch, heads, query, key)`.
+#
+# A hidden key gets a weight of exactly 0, and the others still sum to 1. With `causal=True`, the steps after a
+# query are hidden from it. `padding` is a `bool` mask of shape `(batch, time)`: the keys where it is `True`,
+# wherever they stand, are hidden from every query. Both may be given at once. A query that is left with no key at
+# all gets weights of 0, and no NaN may reach the output or the gradients. Leave the inputs unchanged.
+#
+# The check compares you with `nn.MultiheadAttention`. Neither that, nor `F.multi_head_attention_forward`, nor
+# `F.scaled_dot_product_attention` may do the work. Start with one head and no mask, and run the check as you go.
+
+
+# %% role="starter"
+class SelfAttention(nn.Module):
+    """Multi-head attention of a sequence to itself."""
+
+    def __init__(self, width, heads):
+        raise NotImplementedError
+
+    def forward(self, x, padding=None, causal=False):
+        """Return the output (batch, time, width) and the weights (batch, heads, query, key)."""
+        raise NotImplementedError
+
+
+# %% role="solution"
+class SelfAttention(nn.Module):
+    """Multi-head attention of a sequence to itself."""
+
+    def __init__(self, width, heads):
+        super().__init__()
+        if width % heads:
+            raise ValueError(f"{heads} heads cannot share a width of {width}.")
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.value = nn.Linear(width, width)
+        self.out = nn.Linear(width, width)
+
+    def split_heads(self, x):
+        batch, time, _ = x.shape
+        return x.reshape(batch, time, self.heads, -1).transpose(1, 2)  # (batch, heads, time, share)
+
+    def forward(self, x, padding=None, causal=False):
+        """Return the output (batch, time, width) and the weights (batch, heads, query, key)."""
+        queries = self.split_heads(self.query(x))
+        keys = self.split_heads(self.key(x))
+        values = self.split_heads(self.value(x))
+        scores = queries @ keys.transpose(2, 3) / math.sqrt(keys.shape[3])
+
+        steps = torch.arange(x.shape[1], device=x.device)
+        hidden = (steps[None, :] > steps[:, None]) & causal  # (query, key)
+        if padding is not None:
+            hidden = hidden | padding[:, None, None, :]  # (batch, 1, query, key)
+        # a row of nothing but -inf would give NaN, so such a row is cleared after the softmax
+        blind = hidden.all(dim=-1, keepdim=True)
+        weights = scores.masked_fill(hidden & ~blind, -math.inf).softmax(dim=-1)
+        weights = weights.masked_fill(blind, 0)
+
+        gathered = (weights @ values).transpose(1, 2).flatten(2)  # (batch, time, width)
+        return self.out(gathered), weights
+
+
+# %% role="try"
+with once_written():
+    output, shares = SelfAttention(8, 2).to(device)(torch.randn(1, 3, 8, device=device), None, True)
+    print(output.shape, shares.shape)  # should be (1, 3, 8) and (1, 2, 3, 3)
+    print(shares[0, 0])  # each row should sum to 1, with zeros above the diagonal
+
+# %% role="check"
+check("build-multi-head-attention", SelfAttention)
+
+# %% [markdown] role="use"
+# Now let your layer learn what a GPT learns: to guess, at every step of a phrase, the letter that comes next. We
+# train one small model with your causal mask and one without. Which will reach the lower loss, and how?
+
+# %% role="use"
+with once_written():
+    looks = {}
+    for causal in (True, False):
+        torch.manual_seed(0)
+        parts = nn.ModuleList([nn.Embedding(VOCABULARY, 32), nn.Embedding(MAX_LENGTH, 32)])
+        parts.extend([SelfAttention(32, 2), nn.Linear(32, VOCABULARY)]).to(device)
+        letter_table, place_table, yours, guess = parts
+        adam = torch.optim.Adam(parts.parameters(), lr=0.01)
+        for _ in range(250):
+            text = train_set[0][torch.randint(len(phrases), (32,)), :13]
+            seen, following = text[:, :-1], text[:, 1:]  # (batch, time)
+            stream = letter_table(seen) + place_table.weight[:12]
+            context, _ = yours(stream, seen == PAD, causal)
+            real = following != PAD
+            surprise = F.cross_entropy(guess(stream + context)[real], following[real])
+            adam.zero_grad()
+            surprise.backward()
+            adam.step()
+        stream = letter_table(encode_batch(["green apple"]).to(device)) + place_table.weight[:11]
+        _, shares = yours(stream, None, causal)
+        looks[f"causal={causal}: loss {surprise.item():.2f}"] = shares[0].mean(dim=0)
+    pictures.draw_attention(looks, "green apple")
+
+# %% [markdown] role="use"
+# Each panel is the mean of your two heads. Without the mask the loss is far lower, and the stripe just above the
+# diagonal shows why: every letter has learnt to look at the next one, and to copy the answer. That model is of no
+# use for writing, when the next letter does not exist yet. The masked one has to guess from what came before.
+
+# %% [markdown]
 # ## Recap
 #
 # Give every new model four quick tests: print it, run it at two batch sizes, change one sample and watch the
 # others, and add some padding.
+#
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -1177,6 +1325,8 @@ print("the same:", torch.allclose(by_itself[0], in_company[0], atol=1e-3))
 # | results depend on the padding | attention or pooling counts it | mask both, and look up what `True` means |
 # | order makes no difference | attention is blind to it | add position embeddings |
 # | a layer has no gradients, or all start alike | `nn.TransformerEncoder` copies its template | build the layers in an `nn.ModuleList` |
+#
+# </details>
 #
 # Read more: [Modules](https://docs.pytorch.org/docs/stable/notes/modules.html) and
 # [`torch.nn`](https://docs.pytorch.org/docs/stable/nn.html).

@@ -82,3 +82,29 @@ def true_division(height, width):
 def right_count_in_one_row(height, width):
     features = 6 * side(height) * side(width)
     return nn.Sequential(*convolutions(), nn.Flatten(0), nn.Linear(features, 10))
+
+
+def with_layer(index, layer, height, width):
+    model = by_the_formula(height, width)
+    model[index] = layer
+    return model
+
+
+@wrong("body-changed")
+def drops_the_first_relu(height, width):
+    return with_layer(1, nn.Identity(), height, width)
+
+
+@wrong("body-changed")
+def drops_the_second_relu(height, width):
+    return with_layer(4, nn.Identity(), height, width)
+
+
+@wrong("body-changed")
+def pools_by_the_mean(height, width):
+    return with_layer(2, nn.AvgPool2d(2), height, width)
+
+
+@right
+def rectifies_in_place(height, width):
+    return with_layer(4, nn.ReLU(inplace=True), height, width)

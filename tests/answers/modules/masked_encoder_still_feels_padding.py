@@ -68,3 +68,9 @@ def no_keepdim(x, padding):
 def zeroes_in_place(x, padding):
     x[padding] = 0
     return x.sum(dim=1) / count(~padding).clamp(min=1)
+
+
+@wrong("wrong-values")
+def counts_what_is_not_zero(x, padding):
+    kept = x.masked_fill(padding[..., None], 0)
+    return kept.sum(dim=1) / (kept > 0).sum(dim=1).clamp(min=1)

@@ -103,3 +103,8 @@ def forgets_the_scale(x, lengths):
 @wrong("mask-is-causal")
 def hides_the_future(x, lengths):
     return F.scaled_dot_product_attention(x, x, x, is_causal=True)
+
+
+@wrong("padding-attended")
+def lowers_the_scores_too_little(x, lengths):
+    return (scores(x) - 1e4 * ~real_steps(x, lengths)[:, None]).softmax(-1) @ x

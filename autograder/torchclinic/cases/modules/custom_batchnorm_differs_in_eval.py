@@ -21,6 +21,7 @@ def check(my_norm: Answer, trial: Trial) -> None:
             check_training(norm, oracle, trial, spread_batch(trial, batch, features))
         for batch in (6, 1):
             check_eval(norm.eval(), oracle.eval(), trial, spread_batch(trial, batch, features))
+        check_training(norm.train(), oracle.train(), trial, spread_batch(trial, 2, features))
     check_small_variance(build(my_norm, 3, 0.1).to(trial.device), trial)
 
 

@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from torchclinic.cases.modules._shared import FEATURES_DO_NOT_FIT, build, layers_of
@@ -17,10 +18,12 @@ def check(make_reader: Answer, trial: Trial) -> None:
         ask="Which kind of division does the size formula use?",
     )
     # Between them, the sizes leave every remainder that the pooling and the stride can drop.
-    for height, width in [(28, 28), (17, 22), (23, 16), (14, 33)]:
+    for batch, height, width in [(3, 28, 28), (3, 17, 22), (2, 23, 16), (3, 14, 33), (1, 61, 14)]:
         with on_error(r"empty\(\).*float", not_whole):
             model = build(make_reader, height, width).to(trial.device).eval()
-        check_one(model, trial, trial.randn(3, 1, height, width))
+        images = trial.randn(batch, 1, height, width)
+        check_one(model, trial, images)
+        check_body(model, trial, images)
 
 
 def check_one(model: nn.Module, trial: Trial, images: torch.Tensor) -> None:
@@ -47,9 +50,13 @@ def check_one(model: nn.Module, trial: Trial, images: torch.Tensor) -> None:
         f"The linear layer gets all {len(images)} pictures in a single row.",
         ask="Which dimension must flattening leave alone?",
     )
+    whole_batch = len(images) * math.prod(expected[1])
     with (
         on_error(f"{FEATURES_DO_NOT_FIT}|is invalid for input of size", does_not_fit),
-        on_error(rf"{FEATURES_DO_NOT_FIT} \(1x{len(images) * math.prod(expected[1])} ", one_row),
+        on_error(
+            rf"{FEATURES_DO_NOT_FIT} \(1x{whole_batch} ",
+            one_row if len(images) > 1 else does_not_fit,
+        ),
     ):
         yours = trial.expect_tensor(model(images.clone()), "The model's output")
 
@@ -74,6 +81,28 @@ def check_one(model: nn.Module, trial: Trial, images: torch.Tensor) -> None:
             "The same pictures get new scores at every call, even in eval mode.",
             ask="Is a layer made inside `forward`? What becomes of the weights that it learns?",
         )
+
+
+def check_body(model: nn.Module, trial: Trial, images: torch.Tensor) -> None:
+    """Hooks put maps of both signs in place of the convolutions' own, and see what follows."""
+    ran: list[tuple[nn.Module, torch.Tensor, torch.Tensor]] = []
+
+    def replace(conv: nn.Module, inputs: tuple[torch.Tensor], maps: torch.Tensor) -> torch.Tensor:
+        ran.append((conv, inputs[0].clone(), trial.randn(*maps.shape) - 0.5))
+        return ran[-1][2].clone()
+
+    for conv in layers_of(model, nn.Conv2d):
+        conv.register_forward_hook(replace)
+    yours = model(images.clone())
+    (_, _, first_maps), (second, received, second_maps) = ran[-2:]
+    second.register_forward_hook(lambda *_: second_maps.relu())
+    if not trial.close(received, F.max_pool2d(first_maps.relu(), 2)):
+        fault = "The second convolution no longer gets the first's maps, rectified and max-pooled."
+    elif not trial.close(model(images.clone()), yours):
+        fault = "No ReLU follows the second convolution any more."
+    else:
+        return
+    raise Mistake("body-changed", fault, ask="Which five layers did the starter's `body` have?")
 
 
 CASE = Case(

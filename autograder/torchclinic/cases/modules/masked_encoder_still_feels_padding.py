@@ -11,6 +11,9 @@ def check(summarise: Answer, trial: Trial) -> None:
     batches = [([2, 5, 3], 5, 4), ([4, 1, 2], 6, 3), ([3], 4, 2), ([2, 0, 4], 4, 5)]
     for sizes, time, width in batches:
         check_one(summarise, trial, trial.uniform(1, 5, len(sizes), time, width), sizes)
+    x = trial.randn(3, 40, 2)  # both signs, and a real step that is all zeros
+    x[:, 1] = 0
+    check_one(summarise, trial, x, [3, 40, 1])
 
 
 def check_one(summarise: Answer, trial: Trial, x: torch.Tensor, sizes: list[int]) -> None:

@@ -21,6 +21,10 @@ def check(self_attend: Answer, trial: Trial) -> None:
         x = x + 0.5 * padding_of(lengths, time)[..., None]
         check_one(self_attend, trial, x, lengths)
     check_real_zeros(self_attend, trial)
+    # Padding so large that lowering its scores by a few thousand does not hide it.
+    lengths = torch.tensor([2, 4, 1], device=trial.device)
+    x = trial.uniform(0.5, 1, 3, 5, 4).masked_fill(padding_of(lengths, 5)[..., None], 1e5)
+    check_one(self_attend, trial, x, lengths)
 
 
 def check_real_zeros(self_attend: Answer, trial: Trial) -> None:
