@@ -14,7 +14,7 @@
 # - spot a broadcast that you did not ask for;
 # - say whether two tensors share memory, and rearrange one without scrambling it.
 #
-# You need [00 · Start here](00_start.ipynb). Allow **2 hours**, with a break before “Storage and
+# You need [00 · Start here](00_start.ipynb). Allow **2½ hours**, with a break before “Storage and
 # strides”.
 
 # %% role="setup"
@@ -22,7 +22,7 @@ import numpy as np
 import torch
 
 from torchclinic import check, explain, get_device, hint, progress, solution, starter
-from torchclinic.lessons import show_error
+from torchclinic.lessons import once_written, show_error
 from torchclinic.lessons.tensors import (
     draw_broadcast,
     draw_rearrangements,
@@ -77,8 +77,8 @@ print(torch.ones_like(marks))
 # | `torch.uint8` | whole numbers from 0 to 255 | pixels | `x.byte()` |
 # | `torch.bool` | `True` or `False` | results of comparisons | `x.bool()` |
 #
-# When two dtypes meet in arithmetic, the result takes the more general one, and `/` always gives
-# floats. Converting floats to integers cuts the fraction off; it does not round.
+# When two dtypes meet in arithmetic, the result is of the more general kind: floats before integers,
+# and integers before `bool`. `/` always gives floats. Converting floats to integers cuts the fraction off; it does not round.
 
 # %%
 whole = torch.tensor([1, 2, 3], device=device)
@@ -87,6 +87,17 @@ print("whole + 0.5:", (whole + 0.5).dtype)
 print("whole / 2:  ", (whole / 2).dtype)
 print("whole > 1:  ", (whole > 1).dtype)
 print(torch.tensor([0.9, 1.5, -2.7]).long())
+
+# %% [markdown]
+# More general does not mean roomier. Any float wins over any integer, even `float16`, which ends at
+# 65,504. Within one kind the larger dtype wins, unless it comes as a single number with no
+# dimensions: that adapts to the tensor that it meets.
+
+# %%
+small = torch.tensor([1, 2], dtype=torch.uint8)
+print("int64 + float16:        ", torch.tensor([70_000]) + torch.ones(1, dtype=torch.float16))
+print("uint8 + an int64 vector:", (small + torch.tensor([5, 5])).dtype)
+print("uint8 + a single int64: ", (small + torch.tensor(5)).dtype)
 
 # %% [markdown]
 # Some operations exist for one kind of dtype only. You met `mean`, which refuses integers. The bit
@@ -852,7 +863,7 @@ print(order)
 print(times.take_along_dim(order, dim=1))
 
 # %% [markdown]
-# The last case draws on most of the chapter. Write down the shape of every tensor before you
+# The next case draws on most of the chapter. Write down the shape of every tensor before you
 # write the code.
 
 # %% [markdown] case="kernel-rows-all-shuffled-alike"
@@ -862,7 +873,7 @@ print(times.take_along_dim(order, dim=1))
 # A *kernel* is a small matrix of weights; chapter 03 shows what it is for. `shuffle_rows(kernels)`
 # takes a float tensor of shape `(count, rows, columns)`, with any sizes. It should return a tensor
 # of that shape in which each kernel has its own rows, whole, in a random order. Every order must be
-# possible, and each kernel's order is drawn separately, afresh at every call. Leave `kernels` as it
+# equally likely, and each kernel's order is drawn separately, afresh at every call. Leave `kernels` as it
 # was, and do not loop over the kernels in Python: the check counts your calls to torch.
 
 
@@ -890,11 +901,128 @@ for shuffled in shuffle_rows(torch.stack([kernel] * 5)):
 # %% role="check"
 check("kernel-rows-all-shuffled-alike", shuffle_rows)
 
+# %% [markdown] case="build-nearest-neighbours"
+# So far you have repaired code. Now write some from nothing: a classifier that labels a new picture,
+# a **query**, by finding the `k` known pictures that are most like it and letting their labels vote.
+# It has four functions. All tensors are on the CPU, and every result is `torch.int64`.
+#
+# - `distances(queries, known)` takes `torch.uint8` pictures of shapes `(m, height, width)` and
+#   `(n, height, width)`. It returns a table of shape `(m, n)`: for each pair of pictures, the sum of
+#   the squared differences of their pixels, exactly.
+# - `nearest(table, k)` takes such a table, and a `k` from 1 to `n`. It returns shape `(m, k)`: the
+#   positions of each row's `k` smallest entries, smallest first. Among equal entries, the lower
+#   position comes first.
+# - `vote(votes)` takes labels of shape `(m, k)`, which are whole numbers from 0 up. It returns shape
+#   `(m,)`: each row's most frequent label. If several are equally frequent, the one of them that
+#   stands first in the row wins, since its picture is the nearest.
+# - `classify(queries, known, labels, k)` puts the three together, and returns a label for each query.
+#   `labels` has shape `(n,)`, with the label of each known picture.
+#
+# Use no Python loop or comprehension over the data, do not hand the work to `torch.cdist`, and leave
+# the inputs as they were. Two facts will help. `argsort` keeps equal entries in their order only if
+# you pass `stable=True`, and `argmax` gives the first of several equal maxima.
+#
+# Write one function at a time, and run the check after each: it ticks off what works.
+
+
+# %% role="starter"
+def distances(queries, known):
+    """The squared distance from each query to each known picture: (m, n)."""
+    raise NotImplementedError
+
+
+def nearest(table, k):
+    """The positions of each row's k smallest entries: (m, k)."""
+    raise NotImplementedError
+
+
+def vote(votes):
+    """Each row's most frequent label: (m,)."""
+    raise NotImplementedError
+
+
+def classify(queries, known, labels, k):
+    """A label for each query: (m,)."""
+    raise NotImplementedError
+
+
+# %% role="solution"
+def distances(queries, known):
+    """The squared distance from each query to each known picture: (m, n)."""
+    # bytes would wrap around, and float32 would round the sums
+    a = queries.flatten(1).long()  # (m, pixels)
+    b = known.flatten(1).long()  # (n, pixels)
+    # (a - b)² = a² - 2ab + b², which needs no tensor of shape (m, n, pixels)
+    a_squared = (a * a).sum(dim=1, keepdim=True)  # (m, 1)
+    b_squared = (b * b).sum(dim=1)  # (n,)
+    return a_squared - 2 * (a @ b.T) + b_squared
+
+
+def nearest(table, k):
+    """The positions of each row's k smallest entries: (m, k)."""
+    return table.argsort(dim=1, stable=True)[:, :k]
+
+
+def vote(votes):
+    """Each row's most frequent label: (m,)."""
+    agree = votes[:, :, None] == votes[:, None, :]  # (m, k, k)
+    support = agree.sum(dim=2)  # (m, k): how many votes each voter's label has
+    winner = support.argmax(dim=1, keepdim=True)  # (m, 1): the first voter with the most
+    return votes.take_along_dim(winner, dim=1).squeeze(1)
+
+
+def classify(queries, known, labels, k):
+    """A label for each query: (m,)."""
+    positions = nearest(distances(queries, known), k)  # (m, k)
+    return vote(labels[positions])
+
+
+# %% role="try"
+dots = torch.tensor([0, 10, 200, 250], dtype=torch.uint8).reshape(4, 1, 1)  # one pixel each
+with once_written():
+    print(distances(dots[:1], dots))  # should be 0, 100, 40000, 62500
+    print(nearest(torch.tensor([[9, 4, 9, 1]]), 3))  # should be 3, 1, 0
+    print(vote(torch.tensor([[1, 7, 3, 3, 7]])))  # should be 7
+    print(classify(dots[3:], dots, torch.tensor([5, 5, 8, 8]), 3))  # should be 8
+
+# %% role="check"
+check("build-nearest-neighbours", (distances, nearest, vote, classify))
+
+# %% [markdown] role="use"
+# Now give it real work: small pictures of clothes from Fashion-MNIST, in ten classes. It knows 1,000
+# of them, and labels 200 that it has never seen. We pass ten at a time, so that a table of all pairs of
+# pictures, pixel by pixel, would fit in memory too. Guessing would get one in ten right.
+
+# %% role="use"
+from torchclinic.lessons.data import load_fashion_bytes
+from torchclinic.lessons.results import draw_clothes
+
+wardrobe, kinds = (part[:1000] for part in load_fashion_bytes("train"))
+unseen, truth = (part[:200] for part in load_fashion_bytes("test"))
+with once_written():
+    guesses = torch.cat([classify(ten, wardrobe, kinds, 7) for ten in unseen.split(10)])
+    print(f"right: {(guesses == truth).float().mean():.0%}")
+
+    shown = torch.cat([(guesses == truth).nonzero()[:2, 0], (guesses != truth).nonzero()[:2, 0]])
+    voters = nearest(distances(unseen[shown], wardrobe), 7)  # (4, 7)
+    draw_clothes(
+        torch.cat([unseen[shown, None], wardrobe[voters]], dim=1).flatten(0, 1),
+        torch.cat([truth[shown, None], kinds[voters]], dim=1).flatten(),
+        torch.cat([guesses[shown, None], kinds[voters]], dim=1).flatten(),
+    )
+
+# %% [markdown] role="use"
+# Each row begins with a query, followed by its seven voters, nearest first. The last two queries, in
+# orange, were labelled wrongly. Notice that their voters do look like them, in outline and in shade:
+# that is all that a distance between pixels can see. The networks of chapter 03 learn what to look at.
+
 # %% [markdown]
 # ## Recap
 #
 # When numbers are wrong and nothing complains, ask three questions of each line. **What is the
 # shape? What is the dtype? Who else reads this storage?**
+#
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -911,6 +1039,8 @@ check("kernel-rows-all-shuffled-alike", shuffle_rows)
 # | stored frames are all alike | `from_numpy` shares a reused array | copy each one as it arrives |
 # | counts stop at 1 | indexed `+=` does not add up repeats | `index_add_`, or `bincount` for plain counts |
 # | everything is shuffled alike | one index serves the whole batch | an index for each, and `take_along_dim` |
+#
+# </details>
 #
 # Read more: [broadcasting](https://docs.pytorch.org/docs/stable/notes/broadcasting.html),
 # [views](https://docs.pytorch.org/docs/stable/tensor_view.html) and

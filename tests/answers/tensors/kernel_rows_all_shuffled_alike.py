@@ -111,3 +111,9 @@ def sorts_the_rows(kernels):
 @wrong("every-order-on-every-kernel")
 def indexes_with_the_whole_table(kernels):
     return kernels[:, torch.rand_like(kernels[:, :, 0]).argsort(dim=1)]
+
+
+@wrong("some-orders-favoured")
+def sorts_numbers_that_tie(kernels):
+    keys = torch.randint(8, (*kernels.shape[:2], 1), device=kernels.device)
+    return kernels.take_along_dim(keys.argsort(dim=1, stable=True), dim=1)

@@ -1,6 +1,7 @@
 """One index vector applies the same permutation to every kernel."""
 
 import math
+from collections import Counter
 
 import torch
 
@@ -68,8 +69,25 @@ def check(shuffle_rows: Answer, trial: Trial) -> None:
             "Two calls gave exactly the same shuffle.",
             ask="Does your function set the seed, or use numbers that are not drawn afresh?",
         )
-    for shape in [(5, 6, 2), (1, 3, 5), (3, 2, 1)]:
+    for shape in [(5, 6, 2), (1, 3, 5), (3, 2, 1), (2, 1, 3)]:
         shuffle(shuffle_rows, trial, numbered(trial, *shape))
+    check_fairness(shuffle_rows, trial)
+
+
+def check_fairness(shuffle_rows: Answer, trial: Trial) -> None:
+    """A chi-squared test, which a fair shuffle fails less than once in 10**11 runs."""
+    each, kinds = 300, math.factorial(ROWS)
+    orders, log = shuffle(shuffle_rows, trial, numbered(trial, each * kinds, ROWS, 2))
+    counts = Counter(map(str, orders)).most_common()
+    if sum(count**2 for _, count in counts) / each - len(orders) > 105:
+        raise Mistake(
+            "some-orders-favoured",
+            "Every order comes up, but some far more often than others.",
+            f"Among {len(orders)} kernels, each order should occur about {each} times.",
+            Table({f"order {order}": count for order, count in (counts[0], counts[-1])}),
+            ask="Does your method treat every row alike? If it sorts numbers, can two be equal?",
+            at=log.first_named(*DRAWS),
+        )
 
 
 def numbered(trial: Trial, count: int, rows: int, columns: int) -> torch.Tensor:

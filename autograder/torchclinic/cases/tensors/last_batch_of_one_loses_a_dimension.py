@@ -7,10 +7,12 @@ from torchclinic.checking.calling import Answer, call
 
 
 def check(best_class: Answer, trial: Trial) -> None:
-    for batch, classes in [(4, 6), (1, 6), (7, 3), (1, 2)]:
+    for batch, classes in [(4, 6), (1, 6), (7, 3), (1, 2), (3, 5)]:
         scores = trial.randperm(batch * classes).reshape(batch, classes, 1, 1) / 4 - 0.125
         if batch == 1:  # the best class is not 0, and fractions alone set it apart
             scores = scores.sort(dim=1).values.roll(classes // 2 + 1, dims=1) / 2 + 0.25
+        if batch == 3:  # every score is negative
+            scores = scores - 10
         expected = scores[:, :, 0, 0].argmax(dim=1)
         given = f"We passed scores of shape {tuple(scores.shape)}."
         no_such_dimension = Mistake(

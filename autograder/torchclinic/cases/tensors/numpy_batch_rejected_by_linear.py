@@ -13,7 +13,12 @@ NO_SUCH_METHOD = "ndarray' object has no attribute '(float|double|to|type)'"
 
 def check(linear: Answer, trial: Trial) -> None:
     floats = (trial.randint(0, 5, 2, 3) + trial.uniform(0.2, 0.8, 2, 3)).double()
-    for data in (floats, trial.randint(1, 9, 5, 2), trial.uniform(1, 2, 1, 6)):
+    others = (
+        trial.randint(1, 9, 5, 2),
+        trial.uniform(1, 2, 1, 6),
+        trial.randint(0, 256, 3, 1).byte(),
+    )
+    for data in (floats, *others, -floats, trial.randint(-9, 0, 3, 3).int()):
         weight = trial.uniform(0.2, 0.8, data.shape[1], 4)
         expected = data.float() @ weight
         batch = data.numpy().copy()

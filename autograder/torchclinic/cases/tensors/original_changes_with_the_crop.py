@@ -8,10 +8,11 @@ from torchclinic.probes.calls import CallLog
 
 
 def check(centred_crop: Answer, trial: Trial) -> None:
-    # The last square is as wide as its image, so that its slice is already contiguous.
-    for height, width, top, left, size in [(4, 5, 1, 2, 2), (6, 8, 2, 1, 4), (5, 3, 1, 0, 3)]:
+    # The last two are as wide as their images, so that their slices are already contiguous.
+    squares = [(4, 5, 1, 2, 2), (6, 8, 2, 1, 4), (5, 3, 1, 0, 3), (4, 4, 0, 0, 4)]
+    for height, width, top, left, size in squares:
         window = slice(top, top + size), slice(left, left + size)
-        image = trial.randint(1, 10, height, width).float()
+        image = trial.randint(1, 10, height, width) + 0.5
         image[window] += 10  # the square's mean is then not the image's
         patch = image[window]
         expected = patch - patch.mean()
@@ -46,7 +47,7 @@ def check(centred_crop: Answer, trial: Trial) -> None:
                 ask="Where does the result of the subtraction go?",
                 at=log.first_named("sub", "sub_"),
             )
-        if trial.close(yours, patch - image.mean()):
+        if patch.shape != image.shape and trial.close(yours, patch - image.mean()):
             raise Mistake(
                 "mean-of-whole-image",
                 "You subtract the mean of the whole image, and not the square's own.",

@@ -19,8 +19,13 @@ def camera(film: Any, buffer: Any) -> Iterator[Any]:
 
 
 def check(record: Answer, trial: Trial) -> None:
-    # Two dtypes, because a conversion copies frames of every dtype but its own.
-    for count, dtype in [(4, torch.float32), (6, torch.uint8)]:
+    # Several dtypes, because a conversion copies frames of every dtype but its own.
+    for count, dtype in [
+        (4, torch.float32),
+        (6, torch.uint8),
+        (2, torch.float64),
+        (40, torch.int64),
+    ]:
         film = trial.randperm(count * 6).reshape(count, 2, 3).to(dtype)
         buffer = np.empty_like(film[0].numpy())
         frames = camera(film.numpy(), buffer)
