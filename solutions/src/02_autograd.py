@@ -15,7 +15,7 @@
 # - differentiate a gradient, write an operation of your own, and test that its gradient is right.
 #
 # You need the chapters up to [01 · Tensors](01_tensors.ipynb), and the idea of a slope; PyTorch
-# does the calculus. Allow **2½ hours**, with a break before “What a graph costs”.
+# does the calculus. Allow **3¼ hours**, with a break before “What a graph costs”.
 
 # %% role="setup"
 import math
@@ -23,7 +23,7 @@ import math
 import torch
 
 from torchclinic import check, explain, get_device, hint, progress, solution, starter
-from torchclinic.lessons import show_error, show_warnings
+from torchclinic.lessons import once_written, show_error, show_warnings
 
 torch.manual_seed(0)
 device = get_device()
@@ -1062,11 +1062,160 @@ torch.func.vmap(torch.func.grad(Swish.apply))(x)  # should be 0.0723, 0.5, 0.927
 # %% role="check"
 check("custom-op-rejected-by-vmap", Swish)
 
+# %% [markdown] case="build-autograd-engine"
+# The best way to believe that autograd is only note-taking is to write it. Yours will work on single
+# Python numbers, and give the gradients that torch gives. Torch's own `backward` and
+# `torch.autograd.grad` may not do the work; `math` is all that you need.
+#
+# `Value(data)` makes a leaf. It holds its number in `data`, and has a `grad` that starts at 0. A
+# training loop may set both anew before it computes the next loss. Each of these gives a new `Value`:
+#
+# - `a + b`, `a - b`, `a * b` and `a / b`, where either side may be a plain number;
+# - `-a`, and `a ** n` for a plain number `n` other than 0;
+# - `a.exp()`, whose slope is its own result, and `a.tanh()`, whose slope is 1 − tanh²;
+# - `a.relu()`, which is `a` where that is above 0. Elsewhere, at 0 too, its value and slope are 0.
+#
+# `result.backward()` **adds** to the `grad` of each leaf the slope of `result` with respect to that
+# leaf. It may be called on any `Value`, and more than once: nothing is freed. What `grad` holds in
+# values that are not leaves is up to you. A value may be used many times, and `backward` should not
+# walk each path to it separately. A graph may be thousands of operations deep, which is more than
+# Python allows for recursion.
+#
+# Python turns `a + b` into `a.__add__(b)`. When the left side is a plain number, as in `2 - a`, it
+# calls the right side's *reflected* method, `a.__rsub__(2)`. The starter lists them all. You may add
+# arguments with defaults to `__init__`. Begin with `+`, `*` and `backward`, and run the check as you go.
+
+
+# %% role="starter"
+class Value:
+    """A number that remembers how it was computed."""
+
+    def __init__(self, data):
+        raise NotImplementedError
+
+    def __add__(self, other):
+        raise NotImplementedError
+
+    def __mul__(self, other):
+        raise NotImplementedError
+
+    def backward(self):
+        """Add this value's slope with respect to each leaf to that leaf's grad."""
+        raise NotImplementedError
+
+    # Then add: __neg__, __sub__, __truediv__, __pow__, exp, tanh, relu,
+    # and the reflected __radd__, __rsub__, __rmul__ and __rtruediv__.
+
+
+# %% role="solution"
+class Value:
+    """A number that remembers how it was computed."""
+
+    def __init__(self, data, inputs=()):
+        self.data, self.grad = data, 0.0
+        self.inputs = inputs  # pairs of an input and the slope with respect to it
+        self.depth = max((value.depth + 1 for value, _ in inputs), default=0)
+
+    def __add__(self, other):
+        other = other if isinstance(other, Value) else Value(other)
+        return Value(self.data + other.data, [(self, 1.0), (other, 1.0)])
+
+    def __mul__(self, other):
+        other = other if isinstance(other, Value) else Value(other)
+        return Value(self.data * other.data, [(self, other.data), (other, self.data)])
+
+    __radd__, __rmul__ = __add__, __mul__  # the order makes no difference to these two
+
+    def __pow__(self, n):
+        return Value(self.data**n, [(self, n * self.data ** (n - 1))])
+
+    def __neg__(self):
+        return self * -1
+
+    def __sub__(self, other):
+        return self + -other
+
+    def __rsub__(self, other):
+        return -self + other
+
+    def __truediv__(self, other):
+        return self * other**-1
+
+    def __rtruediv__(self, other):
+        return self**-1 * other
+
+    def exp(self):
+        return Value(math.exp(self.data), [(self, math.exp(self.data))])
+
+    def tanh(self):
+        return Value(math.tanh(self.data), [(self, 1 - math.tanh(self.data) ** 2)])
+
+    def relu(self):
+        return self * (1.0 if self.data > 0 else 0.0)
+
+    def backward(self):
+        """Add this value's slope with respect to each leaf to that leaf's grad."""
+        arrived, waiting = {self: 1.0}, [self]  # the gradients of this call alone
+        while waiting:
+            for value, _ in waiting.pop().inputs:
+                if value not in arrived:
+                    arrived[value] = 0.0
+                    waiting.append(value)
+        # a result is deeper than its inputs, so each gradient is whole before it is handed on
+        for result in sorted(arrived, key=lambda value: -value.depth):
+            for value, slope in result.inputs:
+                arrived[value] += slope * arrived[result]
+            if not result.inputs:
+                result.grad += arrived[result]
+
+
+# %% role="try"
+with once_written():
+    two, three = Value(2.0), Value(3.0)
+    eight = two * three + two
+    eight.backward()
+    print(eight.data, two.grad, three.grad)  # should be 8, 4, 2
+
+# %% role="check"
+check("build-autograd-engine", Value)
+
+# %% [markdown] role="use"
+# Can your engine train something? Here is one artificial neuron: a weighted sum and a `tanh`. It sees
+# pictures of clothes, shrunk to 7 × 7 pixels, and should say +1 for a T-shirt and −1 for trousers. We
+# train it twice with the same code, on your `Value`s and on torch's tensors.
+
+# %% role="use"
+from torchclinic.lessons.autograd import draw_neuron, shirts_and_trousers
+
+garments = shirts_and_trousers(16)  # pairs of 49 pixels and a sign, as plain numbers
+engines = {"yours": Value, "torch": lambda number: torch.tensor(number, requires_grad=True)}
+with once_written():
+    histories, neurons = {}, {}
+    for engine, new_leaf in engines.items():
+        neuron, histories[engine] = [new_leaf(0.0) for _ in range(49)], []
+        for _ in range(20):
+            miss = 0
+            for pixels, sign in garments:
+                total = sum(w * pixel for w, pixel in zip(neuron, pixels, strict=True))
+                miss = miss + (total.tanh() - sign) ** 2 / len(garments)
+            miss.backward()
+            neurons[engine] = [float(w.data - 0.3 * w.grad) for w in neuron]
+            neuron = [new_leaf(number) for number in neurons[engine]]
+            histories[engine].append(float(miss.data))
+    draw_neuron(histories, neurons["yours"])
+
+# %% [markdown] role="use"
+# The two losses lie on top of each other: your engine finds the gradients that torch finds. On the right
+# are the weights that it learnt, each at the place of its pixel. Ink on a blue pixel speaks for a T-shirt:
+# notice the sleeves, and the place where trousers have a gap between the legs.
+
 # %% [markdown]
 # ## Recap
 #
 # When a gradient surprises you, ask three things of the tensor: does it `requires_grad`, is it a
 # leaf, and what is its `grad_fn`? Then ask the same of each result between it and the loss.
+#
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -1085,6 +1234,8 @@ check("custom-op-rejected-by-vmap", Swish)
 # | a gradient penalty has no effect | the gradient is a constant | `create_graph=True` |
 # | a custom gradient is right only for a sum | the arriving gradient is ignored | multiply by it, and run `gradcheck` |
 # | `torch.func` refuses a Function | `forward` takes `ctx`, or there is no rule for batches | `setup_context` and `generate_vmap_rule` |
+#
+# </details>
 #
 # Read more: [Autograd mechanics](https://docs.pytorch.org/docs/stable/notes/autograd.html) and
 # [`torch.func`](https://docs.pytorch.org/docs/stable/func.html).

@@ -9,6 +9,7 @@ import torch
 
 from torchclinic.lessons import style
 from torchclinic.lessons.autograd_graph import draw_backward
+from torchclinic.lessons.data import load_fashion
 
 __all__ = [
     "SavedMemory",
@@ -16,7 +17,9 @@ __all__ = [
     "draw_curves",
     "draw_descents",
     "draw_memory",
+    "draw_neuron",
     "draw_slopes",
+    "shirts_and_trousers",
 ]
 
 Path = Sequence[Sequence[float]]
@@ -118,3 +121,26 @@ def draw_curves(x: torch.Tensor, curves: Mapping[str, torch.Tensor]) -> None:
             ax.axhline(0, color=style.GREY, linewidth=0.6)
             ax.plot(x.tolist(), y.tolist())
             ax.set(xlabel="x", title=title)
+
+
+def shirts_and_trousers(count: int) -> list[tuple[list[float], int]]:
+    """Centred pictures of 7 × 7 pixels, with 1 for a T-shirt and -1 for trousers."""
+    images, labels = load_fashion()
+    chosen = torch.cat([images[labels == label][: count // 2] for label in (0, 1)])
+    pixels = torch.nn.functional.avg_pool2d(chosen, 4).flatten(1)
+    signs = [1] * (count // 2) + [-1] * (count // 2)
+    return list(zip((pixels - pixels.mean(dim=0)).tolist(), signs, strict=True))
+
+
+def draw_neuron(losses: Mapping[str, Sequence[float]], weights: Sequence[float]) -> None:
+    """Two runs' losses, one as a line and one as dots, and 49 weights as a picture."""
+    with style.figure(1, 2, size=(7.5, 2.9), width_ratios=[3, 2]) as (left, right):
+        for (name, values), marks in zip(losses.items(), ["-", "."], strict=True):
+            left.plot(values, marks, label=name)
+        left.set(xlabel="step", ylabel="loss", ylim=(0, None))
+        left.locator_params(axis="x", integer=True)
+        left.legend()
+        limit = max(map(abs, weights))
+        shown = right.imshow(np.reshape(weights, (7, 7)), cmap="RdBu", vmin=-limit, vmax=limit)
+        right.set(title="your neuron's weights", xticks=[], yticks=[])
+        right.figure.colorbar(shown, ax=right)

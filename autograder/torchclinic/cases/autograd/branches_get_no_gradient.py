@@ -21,7 +21,7 @@ def check(mixed_score: Callable[..., Any], trial: Trial) -> None:
         "Two of your tensors do not fit together. There may be any number of branches.",
         ask="Do you end up with exactly one score for each entry of `mix`?",
     )
-    for count in (3, 2):
+    for count in (3, 2, 1, 6):
         x = trial.uniform(0.2, 1, 5, 4)
         weights = [trial.uniform(0.05, 0.3, 4) for _ in range(count)]
         weights.append(trial.uniform(0.5, 1.5, count))
@@ -39,14 +39,14 @@ def check(mixed_score: Callable[..., Any], trial: Trial) -> None:
             CallLog() as log,
         ):
             yours = trial.expect_tensor(mixed_score(x.clone(), branches, mix))
-        if trial.close(yours, scores.sum() * mix.sum()):
+        if count > 1 and trial.close(yours, scores.sum() * mix.sum()):
             raise Mistake(
                 "every-pair-multiplied",
                 "Every score is multiplied by every entry of `mix`, and not just by its own.",
                 Table({"expected": expected, "yours": yours}),
                 ask="What shape do the joined scores have, and how does it broadcast with `mix`?",
             )
-        if trial.close(yours, expected / count):
+        if count > 1 and trial.close(yours, expected / count):
             raise Mistake(
                 "averaged",
                 "You average the weighted scores, where the original added them up.",

@@ -22,8 +22,11 @@ def check(length_class: Any, trial: Trial) -> None:
         "`backward` writes into the gradient that it is handed, which other operations may share.",
         ask="Can you compute the same thing into a new tensor?",
     )
-    for shape in [(3,), (2, 4)]:
+    for shape in [(3,), (2, 4), (5,)]:
         a, b = trial.uniform(1, 2, *shape), trial.uniform(-4, -3, *shape)
+        if shape == (5,):  # the other signs, and either input at 0
+            a, b = -a, -b
+            a[0] = b[1] = 0
         length = (a**2 + b**2).sqrt()
         slopes = {"a": a / length, "b": b / length}
         ramp = torch.arange(a.numel(), device=trial.device).reshape(shape)

@@ -26,7 +26,7 @@ def check(smooth_loss: Callable[..., Any], trial: Trial) -> None:
         "Finding the slopes used up the model's graph, and the caller's `backward()` needs it.",
         ask="Look at the options of `torch.autograd.grad`. What should this pass leave behind?",
     )
-    for batch, features, strength in [(5, 3, 2.0), (2, 4, 0.7)]:
+    for batch, features, strength in [(5, 3, 2.0), (2, 4, 0.7), (1, 3, 1.5)]:
         x, target = trial.uniform(0.1, 0.4, batch, features), trial.uniform(-3, -2, batch)
         ours = leaf(trial.uniform(0.2, 0.4, features))
         fit = (predict(ours, x) - target).pow(2).mean()

@@ -35,9 +35,9 @@ def simulate(
 
 
 def check(train: Callable[..., Any], trial: Trial) -> None:
-    for count, epochs, lr in [(3, 2, 0.03), (2, 3, 0.05)]:
+    for sizes, epochs, lr in [((5, 5, 5), 2, 0.03), ((5, 2, 1), 3, 0.05), ((3,), 1, 0.02)]:
         # Every target lies far above its prediction, so the gradients agree and pile up visibly.
-        batches = [(trial.uniform(0.5, 1, 5, 4), trial.uniform(4, 5, 5)) for _ in range(count)]
+        batches = [(trial.uniform(0.5, 1, size, 4), trial.uniform(4, 5, size)) for size in sizes]
         expect_training(train, trial.uniform(-0.3, 0.3, 4), batches, epochs, lr, trial)
 
 

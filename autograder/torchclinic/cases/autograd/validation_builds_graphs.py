@@ -38,7 +38,7 @@ def check(predict_all: Callable[..., Any], trial: Trial) -> None:
         "You join the predictions along a new dimension, which fails when batches differ in size.",
         ask="Along which dimension does the story want them joined?",
     )
-    for sizes, grad_mode in [((4, 4, 4, 1), True), ((5, 2), False)]:
+    for sizes, grad_mode in [((4, 4, 4, 1), True), ((5, 2), False), ((1,), True)]:
         weights, batches = trial.randn(3, 2), [trial.randn(size, 3) for size in sizes]
         model = GraphCountingModel(weights)
         with torch.set_grad_enabled(grad_mode), on_error("stack expects each tensor", stacked):
