@@ -14,12 +14,14 @@
 # - split and augment it so that the validation score can be trusted;
 # - load it in several processes, on any system, without repeating a sample or a random number.
 #
-# You need the chapters up to [03 · Modules](03_modules.ipynb). Allow **2 hours**, with a break
+# You need the chapters up to [03 · Modules](03_modules.ipynb). Allow **2¾ hours**, with a break
 # before “Workers”.
 
 # %% role="setup"
 import copy
+import csv
 import itertools
+import math
 import random
 
 import numpy as np
@@ -40,7 +42,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from torchclinic import check, explain, get_device, hint, progress, solution, starter
-from torchclinic.lessons import show_error
+from torchclinic.lessons import once_written, show_error
 from torchclinic.lessons.data import PAD, encode, load_fashion, load_fashion_bytes, load_phrases
 from torchclinic.lessons.loading import (
     Pictures,
@@ -224,42 +226,6 @@ pad_sequence([torch.tensor([5, 6, 7]), torch.tensor([8])], padding_value=-1)
 # %% [markdown]
 # Each sequence has become a column: unless it is told otherwise, `pad_sequence` gives
 # `(time, batch)`. Our models expect the batch first, and use the token `PAD` as the filling.
-
-# %% [markdown] case="uneven-sentences-break-batching"
-# > *“With `batch_size=1` all is well. With anything larger I get `stack expects each tensor to be
-# > equal size`.”*
-#
-# `collate_phrases(samples)` gets a list of `(phrase, label)` pairs of tensors. It should return
-# three `int64` tensors, in the order of the samples:
-#
-# - `tokens`, of shape `(batch, time)`: each phrase in full, followed by `PAD` up to the length of
-#   the longest in this batch;
-# - `lengths`, of shape `(batch,)`: each phrase's own length;
-# - `labels`, of shape `(batch,)`.
-
-
-# %% role="starter"
-def collate_phrases(samples):
-    tokens, labels = default_collate(samples)
-    lengths = torch.tensor([len(row) for row in tokens])
-    return tokens, lengths, labels
-
-
-# %% role="solution"
-def collate_phrases(samples):
-    sequences, labels = zip(*samples, strict=True)
-    # measured before padding, after which every row is as long as the longest
-    lengths = torch.tensor([len(sequence) for sequence in sequences])
-    tokens = pad_sequence(list(sequences), batch_first=True, padding_value=PAD)
-    return tokens, lengths, torch.stack(labels)
-
-
-# %% role="try"
-words = [(encode(word), torch.tensor(n)) for n, word in enumerate(["cat", "Katze", "chat"])]
-next(iter(DataLoader(words, batch_size=3, collate_fn=collate_phrases)))  # lengths: 3, 5, 4
-
-# %% role="check"
-check("uneven-sentences-break-batching", collate_phrases)
 
 # %% [markdown]
 # ## Splits
@@ -547,6 +513,45 @@ print((flipped > 0).tolist(), its_mask.tolist())  # the 7 should be where True i
 check("mask-not-flipped-with-image", augment_pair)
 
 # %% [markdown]
+# Before the break, one more loader that will not serve its batches. This one reads text.
+
+# %% [markdown] case="uneven-sentences-break-batching"
+# > *“With `batch_size=1` all is well. With anything larger I get `stack expects each tensor to be
+# > equal size`.”*
+#
+# `collate_phrases(samples)` gets a list of `(phrase, label)` pairs of tensors. It should return
+# three `int64` tensors, in the order of the samples:
+#
+# - `tokens`, of shape `(batch, time)`: each phrase in full, followed by `PAD` up to the length of
+#   the longest in this batch;
+# - `lengths`, of shape `(batch,)`: each phrase's own length;
+# - `labels`, of shape `(batch,)`.
+
+
+# %% role="starter"
+def collate_phrases(samples):
+    tokens, labels = default_collate(samples)
+    lengths = torch.tensor([len(row) for row in tokens])
+    return tokens, lengths, labels
+
+
+# %% role="solution"
+def collate_phrases(samples):
+    sequences, labels = zip(*samples, strict=True)
+    # measured before padding, after which every row is as long as the longest
+    lengths = torch.tensor([len(sequence) for sequence in sequences])
+    tokens = pad_sequence(list(sequences), batch_first=True, padding_value=PAD)
+    return tokens, lengths, torch.stack(labels)
+
+
+# %% role="try"
+words = [(encode(word), torch.tensor(n)) for n, word in enumerate(["cat", "Katze", "chat"])]
+next(iter(DataLoader(words, batch_size=3, collate_fn=collate_phrases)))  # lengths: 3, 5, 4
+
+# %% role="check"
+check("uneven-sentences-break-batching", collate_phrases)
+
+# %% [markdown]
 # ## Workers
 #
 # So far the notebook has done everything in turn: load a batch, train on it, load the next. When
@@ -714,8 +719,8 @@ draw_orders({f"buffer of {size}": list(Buffered(Counting(), size)) for size in (
 # > *“I set `num_workers=2` to speed up my streaming dataset. Now an epoch has twice as many steps.”*
 #
 # `Records(files)` is an `IterableDataset`. Each of the `files` can be looped over to get its
-# records; here they are short lists. An epoch should serve every record exactly once, in any order,
-# with any number of workers or none. Given plenty of files, every worker should
+# records; here they are short lists. Every epoch should serve each record exactly once, in any order,
+# with any number of workers, persistent or not, or with none. Given plenty of files, every worker should
 # do some of the work.
 
 
@@ -862,11 +867,152 @@ print("now on:", x.device)
 # `torch.cuda.Stream`. PyTorch's
 # [guide to pinning](https://docs.pytorch.org/tutorials/intermediate/pinmem_nonblock.html) measures
 # each of these on a GPU.
+
+# %% [markdown] case="build-csv-to-loaders"
+# Real data arrives as a file that somebody typed. In this one a scanner has measured items of
+# clothing. Each line is one scan, scans differ in length, and an item may have been scanned many times.
 #
+# ```text
+# item,label,note,readings
+# coat 17,4,"torn, then mended",0.31 0.52 n/a 0.48
+# ```
+#
+# `read_rows(text)` takes the text of such a file. It returns a list of `(item, label, readings)` in the
+# file's order: a string with no spaces at its ends, an `int`, and a `float32` vector.
+#
+# - The header names the columns `item`, `label` and `readings`, in any order and perhaps among others.
+#   `csv.DictReader(text.splitlines())` gives a dictionary for each line, and understands quotes.
+# - Spaces separate the readings. Drop any that is not a finite number, and keep the rest.
+# - Skip a line that has no item, no label that `int` can read, or no reading left. A line may be blank,
+#   or end early.
+#
+# `make_loaders(rows, fraction, batch_size, seed)` takes such a list, with at least two items, and leaves
+# it as it was. It returns two `DataLoader`s without workers, `(training, validation)`.
+#
+# - Validation gets `round(fraction * number_of_items)` items, chosen at random, but each side gets at
+#   least one. All the rows of an item go to the same side.
+# - Both sides are **standardised**: subtract the mean of all the training part's readings, and divide by
+#   their standard deviation, `std(correction=0)`. If that is 0, divide by 1.
+# - A batch is `(readings, lengths, labels)`. The first is `float32` of shape `(batch, time)`, each row
+#   followed by zeros up to the longest in this batch. The others are `int64` of shape `(batch,)`. Write
+#   the padding yourself, without `pad_sequence`.
+# - Each epoch serves every row of its side once, with a smaller last batch if need be. Training is
+#   shuffled afresh in every epoch, and validation keeps the order of `rows`.
+# - The same seed gives the same split and the same epochs, even after a restart of Python. Another seed
+#   gives another split.
+
+
+# %% role="starter"
+def read_rows(text):
+    """A list of (item, label, readings), one for each usable line."""
+    raise NotImplementedError
+
+
+def make_loaders(rows, fraction, batch_size, seed):
+    """The loaders (training, validation), whose batches are (readings, lengths, labels)."""
+    raise NotImplementedError
+
+
+# %% role="solution"
+def parse(kind, word):
+    """The word as an int or a float, or None if it is not a finite one."""
+    try:
+        number = kind(word)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def read_rows(text):
+    """A list of (item, label, readings), one for each usable line."""
+    rows = []
+    for line in csv.DictReader(text.splitlines(), restval=""):
+        item, label = line["item"].strip(), parse(int, line["label"])
+        numbers = [parse(float, word) for word in line["readings"].split()]
+        readings = [number for number in numbers if number is not None]
+        if item and label is not None and readings:
+            rows.append((item, label, torch.tensor(readings, dtype=torch.float32)))
+    return rows
+
+
+def pad_batch(samples):
+    lengths = torch.tensor([len(readings) for readings, _ in samples])
+    padded = torch.zeros(len(samples), int(lengths.max()))  # (batch, time)
+    for row, (readings, _) in zip(padded, samples, strict=True):
+        row[: len(readings)] = readings
+    return padded, lengths, torch.tensor([label for _, label in samples])
+
+
+def make_loaders(rows, fraction, batch_size, seed):
+    """The loaders (training, validation), whose batches are (readings, lengths, labels)."""
+    generator = torch.Generator().manual_seed(seed)
+    items = sorted({item for item, _, _ in rows})  # a set's own order changes with each Python
+    count = min(max(round(fraction * len(items)), 1), len(items) - 1)
+    held_out = {items[i] for i in torch.randperm(len(items), generator=generator)[:count]}
+
+    # split first, so that nothing about validation reaches the statistics
+    seen = torch.cat([readings for item, _, readings in rows if item not in held_out])
+    mean, std = seen.mean(), seen.std(correction=0).item() or 1.0
+    training, validation = [], []
+    for item, label, readings in rows:
+        side = validation if item in held_out else training
+        side.append(((readings - mean) / std, label))
+    return (
+        DataLoader(training, batch_size, shuffle=True, generator=generator, collate_fn=pad_batch),
+        DataLoader(validation, batch_size, collate_fn=pad_batch),
+    )
+
+
+# %% role="try"
+with once_written():
+    tiny = read_rows("item,label,readings\nhat,0,1 n/a 3\n,1,5\nbag,1,2 4 6\nhat,0,2\n")
+    print(tiny)  # should be three rows, with 2, 3 and 1 readings
+    for side in make_loaders(tiny, 0.5, 4, seed=0):
+        print(list(side))  # both hats should be in one batch, and the bag in the other
+
+# %% role="check"
+check("build-csv-to-loaders", (read_rows, make_loaders))
+
+# %% [markdown] role="use"
+# Here is such a file, made from the course's pictures: a reading is the amount of ink in one column of
+# pixels, and each of 300 garments was scanned four times. We send it through your code twice. The second
+# time, we give every scan a name of its own, so that the split no longer knows which belong together.
+# The model is the one that can only memorise. Which split will flatter it?
+
+# %% role="use"
+from torchclinic.lessons.loading import draw_scans, messy_scans
+
+
+def whole_epoch(batches):
+    """All the readings, padded to 28, and all the labels."""
+    pairs = [(F.pad(x, (0, 28 - x.shape[1])), y) for x, _, y in batches]
+    return [torch.cat(column) for column in zip(*pairs, strict=True)]
+
+
+with once_written():
+    scans = read_rows(messy_scans())
+    print(len(scans), "usable scans")
+    renamed = [(str(number), *scan[1:]) for number, scan in enumerate(scans)]
+    accuracies = {}
+    for way, table in {"by item": scans, "by scan": renamed}.items():
+        sides = make_loaders(table, 0.25, 16, seed=0)
+        (known, known_labels), (asked, true_labels) = map(whole_epoch, sides)
+        answers = known_labels[torch.cdist(asked, known).argmin(dim=1)]
+        accuracies[way] = (answers == true_labels).float().mean().item()
+    draw_scans(*next(iter(sides[0])), accuracies)
+
+# %% [markdown] role="use"
+# On the left is one of your training batches, with its padding in grey. On the right, the split by scan
+# scores far higher, because nearly every validation scan has a twin in training. Only the split by item
+# says how the model will do on a garment that it has never met.
+
+# %% [markdown]
 # ## Recap
 #
 # Before a long run, look at what the loader really serves. **Draw a batch, count the labels, and
 # compare two epochs.**
+#
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -885,6 +1031,8 @@ print("now on:", x.device)
 # | every sample appears twice | each worker reads the whole stream | divide it with `get_worker_info()` |
 # | random augmentations repeat | a stored generator is copied | torch's generator, or reseed in each worker |
 # | `non_blocking=True` gains nothing on CUDA | the batch is not pinned | `pin_memory=True` |
+#
+# </details>
 #
 # Read more: [`torch.utils.data`](https://docs.pytorch.org/docs/stable/data.html) and
 # [transforms](https://docs.pytorch.org/vision/stable/transforms.html).

@@ -1,5 +1,6 @@
 """A small dataset class and the pictures of the chapter `data`."""
 
+import random
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from matplotlib.patches import Patch, Rectangle
 from torch.utils.data import Dataset
 
 from torchclinic.lessons import style
+from torchclinic.lessons.data import CLOTHES, load_fashion
 
 Interval = tuple[float, float]
 
@@ -89,3 +91,41 @@ def draw_orders(orders: Mapping[str, Sequence[int]]) -> None:
             ax.scatter(range(len(order)), order, s=3)
             ax.set(title=name, xlabel="place in the epoch")
         axes[0].set_ylabel("place in the stream")
+
+
+def messy_scans() -> str:
+    """A CSV file of four noisy scans of each of 300 garments, with the faults of a typed file."""
+    images, labels = load_fashion()
+    dice, lines = random.Random(0), []
+    for number, label in enumerate(labels[:300].tolist()):
+        columns = [ink for ink in images[number, 0].sum(dim=0).tolist() if ink > 0.5]
+        for _ in range(4):
+            words = [f"{ink + dice.gauss(0, 0.3):.2f}" for ink in columns]
+            if dice.random() < 0.2:
+                words.insert(dice.randrange(len(words)), dice.choice(["n/a", "nan", "?"]))
+            item = f"{CLOTHES[label]} {number}{dice.choice(['', ' '])}"
+            note = dice.choice(["", '"torn, then mended"'])
+            typed_label = label if dice.random() > 0.03 else "unsure"
+            lines.append(f"{item},{typed_label},{note},{' '.join(words)}")
+    dice.shuffle(lines)
+    return "\n".join(["item,label,note,readings", *lines])
+
+
+def draw_scans(
+    readings: torch.Tensor,
+    lengths: torch.Tensor,
+    labels: torch.Tensor,
+    accuracies: Mapping[str, float],
+) -> None:
+    """A padded batch, and the validation accuracy after an honest split and after a leaky one."""
+    padding = torch.arange(readings.shape[1]) >= lengths[:, None]
+    with style.figure(1, 2, size=(8.5, 3.4), width_ratios=[5, 2]) as (left, right):
+        left.set_facecolor(style.GREY)
+        real = readings.masked_fill(padding, torch.nan)
+        shown = left.imshow(real, cmap="RdBu", vmin=-2.5, vmax=2.5, aspect="auto")
+        left.set_yticks(range(len(labels)), [CLOTHES[label] for label in labels.tolist()])
+        left.set(xlabel="time", title="one batch")
+        left.figure.colorbar(shown, ax=left, label="standardised reading")
+        bars = right.bar(list(accuracies), accuracies.values(), color=[style.BLUE, style.ORANGE])
+        right.bar_label(bars, fmt="{:.0%}")
+        right.set(xlabel="split", ylabel="validation accuracy", ylim=(0, 1.1))

@@ -35,7 +35,7 @@ class Blocks(Stream):
         return self.files[me * count // workers : (me + 1) * count // workers]
 
 
-@right
+@wrong("later-epoch-loses-records")
 class NarrowsItsOwnCopy(Stream):
     def share(self, me, workers):
         self.files = self.files[me::workers]

@@ -17,9 +17,11 @@ def with_worker(record: Any) -> tuple[Any, int]:
 
 def check(stream_class: Answer, trial: Trial) -> None:
     # No number of workers here divides the files or the records evenly.
-    sizes = [5, 3, 7, 4, 6, 3, 7]
-    count = sum(sizes)
-    for workers in (2, 0, 1, 3, 4):
+    plenty = [5, 3, 7, 4, 6, 3, 7]
+    runs = [(plenty, workers, False) for workers in (2, 0, 1, 3, 4)]
+    runs += [(plenty, 3, True), ([4, 0, 3], 5, False), ([1], 2, True)]
+    for sizes, workers, persistent in runs:
+        count = sum(sizes)
         files = [part.tolist() for part in trial.randperm(count).split(sizes)]
         with outside_a_worker():
             stream = stream_class(files)
@@ -29,13 +31,19 @@ def check(stream_class: Answer, trial: Trial) -> None:
                     "Your class is no longer an `IterableDataset`.",
                     ask="Could a log that is too long to index be served this way?",
                 )
-            loader = DataLoader(stream, None, num_workers=workers, collate_fn=with_worker)
+            loader = DataLoader(
+                stream,
+                None,
+                num_workers=workers,
+                collate_fn=with_worker,
+                persistent_workers=persistent,
+            )
             epochs = pretend_epochs(loader, 2, limit=10 * count)
         for number, epoch in enumerate(epochs, 1):
             served = [int(trial.expect_number(record, "A record")) for record, _ in epoch]
             setting = (
                 f"This was epoch {number} over {count} records in {len(sizes)} files, "
-                f"with `num_workers={workers}`."
+                f"with `num_workers={workers}` and `persistent_workers={persistent}`."
             )
             if workers > 1 and sorted(served) == sorted(list(range(count)) * workers):
                 raise Mistake(
@@ -53,6 +61,14 @@ def check(stream_class: Answer, trial: Trial) -> None:
                     tally(served, count),
                     ask="Write down each worker's share. Do all divide up the same list alike?",
                 )
+            if number > 1 and len(served) < count:
+                raise Mistake(
+                    "later-epoch-loses-records",
+                    "The first epoch is right, but the next one loses records.",
+                    setting,
+                    tally(served, count),
+                    ask="What does one pass change in the stream, or use up, before the next?",
+                )
             if sorted(served) != list(range(count)):
                 raise Mistake(
                     "records-lost",
@@ -62,7 +78,7 @@ def check(stream_class: Answer, trial: Trial) -> None:
                     ask="Do the shares cover everything, with this many workers and a remainder?",
                 )
             loads = [sum(who == worker for _, who in epoch) for worker in range(workers)]
-            if 0 in loads:
+            if sizes is plenty and 0 in loads:
                 raise Mistake(
                     "workers-idle",
                     "Each record is served once, but some workers do nothing.",

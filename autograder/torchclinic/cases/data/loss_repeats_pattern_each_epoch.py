@@ -21,8 +21,7 @@ def check(all_batches: Answer, trial: Trial) -> None:
             for batch in itertools.islice(served, 10 * count)
         ]
 
-    seed = int(trial.randint(1, 10_000))
-    for count, size in [(43, 5), (60, 4)]:
+    for count, size, seed in [(43, 5, int(trial.randint(1, 10_000))), (60, 4, 0)]:
         batches = run(count, size, seed)
         served = [sample for batch in batches for sample in batch]
         orders = [served[epoch * count : (epoch + 1) * count] for epoch in range(EPOCHS)]

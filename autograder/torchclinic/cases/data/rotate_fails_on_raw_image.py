@@ -9,7 +9,7 @@ from torchclinic.probes.places import current_place
 
 
 def check(dataset_class: Answer, trial: Trial) -> None:
-    for count, height, width in [(5, 4, 6), (3, 7, 5)]:
+    for count, height, width in [(5, 4, 6), (3, 7, 5), (1, 5, 5)]:
         check_size(dataset_class, trial, count, height, width)
 
 

@@ -64,6 +64,7 @@ def check(split_indices: Answer, trial: Trial) -> None:
         ([100, 60, 140, 80] * 6, 0.4, False),
         ([33, 58, 21, 47] * 3, 0.2, True),
         ([45, 0, 2, 60, 0, 31], 0.1, True),
+        ([1, 40, 0, 1, 25, 3], 0.7, True),
     ]:
         labels = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
         if mixed:

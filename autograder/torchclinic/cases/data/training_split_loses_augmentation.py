@@ -28,7 +28,7 @@ def check(split_pictures: Answer, trial: Trial) -> None:
     def augment(image: torch.Tensor) -> torch.Tensor:
         return image + trial.uniform(0.1, 0.4)
 
-    for count in (60, 85):
+    for count in (60, 85, 23):
         images = torch.arange(count).float().reshape(-1, 1, 1, 1).repeat(1, 1, 2, 3)
         labels = trial.randperm(count)
         result = split_pictures(images, labels.clone(), augment)

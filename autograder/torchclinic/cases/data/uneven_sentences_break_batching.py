@@ -9,7 +9,7 @@ from torchclinic.probes.calls import CallLog
 
 
 def check(collate: Answer, trial: Trial) -> None:
-    for sizes in [[3, 6, 2, 5], [4, 1, 37], [2, 2, 2], [5]]:
+    for sizes in [[3, 6, 2, 5], [4, 1, 37], [2, 2, 2], [5], [1, 1]]:
         phrases = [trial.randint(PAD + 1, VOCABULARY, size) for size in sizes]
         labels = trial.randperm(5)[: len(sizes)]
         samples = [(p.clone(), label.clone()) for p, label in zip(phrases, labels, strict=True)]
