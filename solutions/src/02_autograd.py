@@ -1117,14 +1117,18 @@ class Value:
         self.depth = max((value.depth + 1 for value, _ in inputs), default=0)
 
     def __add__(self, other):
-        other = other if isinstance(other, Value) else Value(other)
+        other = Value(other) if isinstance(other, int | float) else other
         return Value(self.data + other.data, [(self, 1.0), (other, 1.0)])
 
     def __mul__(self, other):
-        other = other if isinstance(other, Value) else Value(other)
+        other = Value(other) if isinstance(other, int | float) else other
         return Value(self.data * other.data, [(self, other.data), (other, self.data)])
 
-    __radd__, __rmul__ = __add__, __mul__  # the order makes no difference to these two
+    def __radd__(self, other):
+        return self + other
+
+    def __rmul__(self, other):
+        return self * other
 
     def __pow__(self, n):
         return Value(self.data**n, [(self, n * self.data ** (n - 1))])

@@ -935,14 +935,6 @@ def read_rows(text):
     return rows
 
 
-def pad_batch(samples):
-    lengths = torch.tensor([len(readings) for readings, _ in samples])
-    padded = torch.zeros(len(samples), int(lengths.max()))  # (batch, time)
-    for row, (readings, _) in zip(padded, samples, strict=True):
-        row[: len(readings)] = readings
-    return padded, lengths, torch.tensor([label for _, label in samples])
-
-
 def make_loaders(rows, fraction, batch_size, seed):
     """The loaders (training, validation), whose batches are (readings, lengths, labels)."""
     generator = torch.Generator().manual_seed(seed)
@@ -957,6 +949,14 @@ def make_loaders(rows, fraction, batch_size, seed):
     for item, label, readings in rows:
         side = validation if item in held_out else training
         side.append(((readings - mean) / std, label))
+
+    def pad_batch(samples):
+        lengths = torch.tensor([len(readings) for readings, _ in samples])
+        padded = torch.zeros(len(samples), int(lengths.max()))  # (batch, time)
+        for row, (readings, _) in zip(padded, samples, strict=True):
+            row[: len(readings)] = readings
+        return padded, lengths, torch.tensor([label for _, label in samples])
+
     return (
         DataLoader(training, batch_size, shuffle=True, generator=generator, collate_fn=pad_batch),
         DataLoader(validation, batch_size, collate_fn=pad_batch),

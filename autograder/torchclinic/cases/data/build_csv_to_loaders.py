@@ -88,10 +88,10 @@ def reads_a_messy_file(parts: Parts, trial: Trial) -> None:
 def make_rows(trial: Trial, items: int = 20) -> list[Row]:
     """A row's label is its position. Items differ in their number of rows and in their level."""
     owners = torch.arange(items).repeat_interleave(torch.arange(items) ** 2 % 5 + 1)
-    owners = owners[trial.randperm(len(owners))].tolist()
+    mixed = owners[trial.randperm(len(owners))].tolist()
     return [
         (f"item {owner}", index, 3 * owner + trial.uniform(1, 9, 1 + index * 3 % 7))
-        for index, owner in enumerate(owners)
+        for index, owner in enumerate(mixed)
     ]
 
 
@@ -112,7 +112,7 @@ def loaders_of(
         if not isinstance(loader, DataLoader):
             raise wrong_type(loader, "a `DataLoader`", "One of your results")
     labels = [torch.tensor([row[1] for row in each]) for each in (rows, given)]
-    expect_unchanged("rows", *labels)
+    expect_unchanged("rows", labels[0], labels[1])
     for before, after in zip(rows, given, strict=True):
         expect_unchanged("rows", before[2], after[2])
     return loaders
