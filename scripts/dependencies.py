@@ -84,8 +84,9 @@ class Dependencies:
         said, needs, cells = self._said_by(test), [test], set()
         text = "\n".join(said)
         for chapter in filter(text.__contains__, self.chapters):
-            needs += [*self.cases_of(chapter).values(), f"{PACKAGE}/checking/notebook.py"]
             cells |= self._cells_of(chapter)
+            if f"{chapter}.ipynb" in text:  # it may run the notebook, and so its checks
+                needs += [*self.cases_of(chapter).values(), f"{PACKAGE}/checking/notebook.py"]
         needs += [file for case_id, file in self.cases.items() if case_id in text]
         for file in self.files:
             name = file.rpartition("/")[2]
