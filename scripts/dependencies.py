@@ -91,8 +91,8 @@ class Dependencies:
         for file in self.files:
             name = file.rpartition("/")[2]
             if file.startswith(f"{PACKAGE}/cli/"):
-                is_typed = stem_of(file).rstrip("_") in said
-                needs += [file] * (is_typed and ("class" in said or "/classroom/" not in file))
+                command = file.removeprefix(f"{PACKAGE}/cli/").replace("classroom/", "class/")
+                needs += [file] * (set(command.removesuffix(".py").rstrip("_").split("/")) <= said)
             elif not file.startswith((PACKAGE, SOURCES)) and file not in self.tests:
                 needs += [file] * (file in said or name in said)
         needs += [f"{PACKAGE}/__main__.py"] * ("torchclinic" in said)
@@ -131,7 +131,8 @@ class Dependencies:
 
     def _modules_named(self, file: str) -> Iterator[str]:
         named = []
-        if file.startswith((PACKAGE, "tests/")):  # in `python -m`, or in code for a kernel
+        # A script names a module after `python -m`, or in code for a kernel. A table runs nothing.
+        if file.startswith((PACKAGE, "tests/")) and not file.endswith(".toml"):
             text = (self.root / file).read_bytes().decode("utf-8", "replace")
             text = re.sub(r"(?m)^\s*from \S+ import", "", text)
             named = re.findall(r"(?<![\w./])torchclinic(?:\.\w+)+", text)
