@@ -29,6 +29,9 @@ def released(tmp_path):
         pytest.skip("needs the repository's history")
     with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
         archive.extractall(tmp_path / "release", filter="data")
+    # papermill loads the engine that today's install registers, which that version lacks.
+    grading = tmp_path / "release/autograder/torchclinic/grading"
+    (grading / "papermill_plugin.py").write_bytes(b"Plugin = 0")
     env = {**os.environ, "PYTHONPATH": str(tmp_path / "release" / "autograder")}
     command = [sys.executable, "-m", "torchclinic", "class"]
     return lambda *arguments: subprocess.run([*command, *arguments], env=env, check=True)
