@@ -28,7 +28,7 @@ def standing(student, score, name="", *, manual=False, assignment=HW, **ids):
     cases = [CaseMark("a", "passed", score, 10, notebook=HW, comment="", needs_manual_grade=manual)]
     status, held = (MANUAL, "waiting for a manual grade") if manual else (FINAL, "")
     return Mark(
-        student, name, assignment, status, held, Receipt(ids, name), Lateness(), 10, [], cases
+        student, name, assignment, status, held, Receipt(ids, name), max_score=10, cases=cases
     )
 
 
