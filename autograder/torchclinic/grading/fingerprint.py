@@ -15,6 +15,7 @@ def fingerprint() -> str:
     """Any other pack travels in its notebooks, and so counts among an assignment's tests."""
     total = hashlib.sha256(version("torch").partition("+")[0].encode())  # any build of it
     engine = [path for part in _ENGINE for path in (PACKAGE / part).rglob("*.py")]
+    engine.append(PACKAGE / "decoding.py")
     content = [path for path in COURSE.shared_files() if path.suffix != ".md"]
     for digest in sorted(_digest(path.read_bytes()) for path in engine + content):
         total.update(digest)
