@@ -52,6 +52,7 @@ def answered(answer):
 
 
 def test_a_new_pack_is_sound_and_builds(pack, capsys):
+    edit(pack / CHAPTER, "import torch\n", "# %matplotlib inline\nimport torch\n")
     assert main(["pack", "check", str(pack)]) == 0
     assert main(["pack", "new", str(pack)]) == 2
     assert main(["pack", "build", str(pack)]) == 0

@@ -15,6 +15,7 @@ from torchclinic.checking import views
 from torchclinic.checking.catalog import load_case
 from torchclinic.checking.judge import judge
 from torchclinic.errors import ClinicError, blaming
+from torchclinic.notebookio.names import without_magics
 from torchclinic.packs import Pack
 from torchclinic.trials import TrialAnswer
 
@@ -31,7 +32,7 @@ def defined_by(code: str, label: str, source: Source, block: CaseBlock) -> objec
     filename, namespace = f"<{label} of {block.id}>", {"__name__": "__main__"}
     linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
     with blaming(source.path, f"The set-up cell and the {label} of {block.id}"):
-        exec(source.setup, namespace)
+        exec(without_magics(source.setup), namespace)
         exec(compile(code, filename, "exec"), namespace)
         return eval(block.answer, namespace)
 
