@@ -72,7 +72,7 @@ def test_only_a_changed_chapter_is_executed(source):
     assert list(build.stale([read_source(source)])) == []
     after = nbformat.read(COURSE.solutions / "00_start.ipynb", 4)
     assert after.cells.pop(1).outputs[0].text == "42\n"
-    assert [cell.id for cell in after.cells] == [c.id for c in before.cells if "colab" not in c.id]
+    assert [cell.id for cell in after.cells] == [cell.id for cell in before.cells[1:-1]]
 
 
 def test_a_changed_solution_or_a_hand_edit_is_stale(source):

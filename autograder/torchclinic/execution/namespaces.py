@@ -73,10 +73,10 @@ def change_root(
     call("pivot_root", b".", b".")
     call("umount2", b".", _DETACH)
     os.chdir("/")
-    _set_read_only("/", True, _AT_RECURSIVE)
+    set_read_only("/", True, _AT_RECURSIVE)
     scratch = [path for path in _SCRATCH if path not in sources]  # else the real one shows there
     for path in (*scratch, *filter(os.path.isdir, writable)):
-        _set_read_only(path, False, 0)
+        set_read_only(path, False, 0)
     return [*scratch, *writable]
 
 
@@ -93,6 +93,6 @@ def _mount(
     call("mount", *texts[:3], ctypes.c_ulong(flags), texts[3])
 
 
-def _set_read_only(path: str, is_on: bool, flags: int) -> None:
+def set_read_only(path: str, is_on: bool, flags: int) -> None:
     change = struct.pack("4Q", is_on, not is_on, 0, 0)
     call(_MOUNT_SETATTR, _AT_FDCWD, os.fsencode(path), flags, change, len(change))

@@ -79,14 +79,13 @@ def run_confined(
     if os.getppid() != parent:
         os._exit(1)
 
-    def restrict(hidden: list[str], writable: list[str]) -> None:
+    # NVIDIA's driver does not start unless it can name the kernel's threads.
+    names_threads = confinement.landlock and not set(writable).isdisjoint(visible.gpu_files())
+
+    def kernel(hidden: list[str], writable: list[str]) -> None:
         namespaces.drop_privileges()
         if confinement.landlock:
-            landlock.restrict(readable, hidden, writable)
-
-    def kernel() -> None:
-        if not confinement.root:
-            restrict(hidden, writable)
+            landlock.restrict(readable, hidden, writable + ["/proc/self/task"] * names_threads)
         _limit(counts_own_processes=confinement.network)
         signal.pthread_sigmask(signal.SIG_SETMASK, set())
         os.setsid()
@@ -95,13 +94,16 @@ def run_confined(
     def first_process() -> NoReturn:
         prctl(_PARENT_DEATH_SIGNAL, signal.SIGKILL)
         root = tempfile.mkdtemp(dir=scratch)
-        restrict([], namespaces.change_root(root, readable, hidden, writable))
-        _supervise(fork(kernel))  # when this process ends, Linux ends all in its namespace
+        inner = namespaces.change_root(root, readable, hidden, writable)
+        if names_threads:
+            namespaces.set_read_only("/proc", False, 0)  # Landlock keeps the rest of it closed
+        namespaces.drop_privileges()
+        _supervise(fork(lambda: kernel([], inner)))  # Linux ends its namespace when it ends
 
     if confinement.root:
         first = fork(first_process)
         _supervise(first, lambda: os.kill(first, signal.SIGTERM))
-    _supervise(fork(kernel), _kill_descendants)
+    _supervise(fork(lambda: kernel(hidden, writable)), _kill_descendants)
 
 
 def _limit(*, counts_own_processes: bool) -> None:
