@@ -14,7 +14,7 @@
 # - measure a model honestly, repeat a run, stop it in time and keep its best weights;
 # - train a convolutional network and a Transformer with one complete loop.
 #
-# You need the chapters up to [04 · Data](04_data.ipynb). Allow **3 hours**, with a break before
+# You need the chapters up to [04 · Data](04_data.ipynb). Allow **3½ hours**, with a break before
 # “Repeating a run”.
 
 # %% role="setup"
@@ -29,6 +29,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset, random_split
 
 from torchclinic import check, explain, get_device, hint, progress, solution, starter
+from torchclinic.lessons import once_written
 from torchclinic.lessons.data import CLOTHES, LANGUAGES, encode_batch, load_fashion, load_phrases
 from torchclinic.lessons.models import PhraseClassifier, make_cnn, make_mlp
 from torchclinic.lessons.results import draw_clothes, draw_curves
@@ -80,36 +81,6 @@ draw_loss_by_lead()
 # Notice that the orange line is flat at both ends. Probabilities differ by 1 at most, so read as
 # logits they always look undecided, and the loss stops at 1.46. Worse, a sure, wrong answer on the
 # left has almost no slope, and so almost no gradient to correct it.
-
-# %% [markdown] case="loss-plateaus-well-above-zero"
-# > *“My ten-class model gets nearly all of its training set right, yet the loss has sat just under
-# > 1.5 for fifty epochs.”*
-#
-# `assess(logits, labels)` takes logits of shape `(batch, classes)` and a class index for each row.
-# It should return two tensors: the mean cross-entropy, ready for `backward()`, and the
-# probabilities of the classes, which a dashboard shows. Both must be right even for logits in the
-# hundreds.
-
-
-# %% role="starter"
-def assess(logits, labels):
-    scores = logits.softmax(dim=1)
-    loss = F.cross_entropy(scores, labels)
-    return loss, scores
-
-
-# %% role="solution"
-def assess(logits, labels):
-    # the loss applies its own softmax, so the probabilities are for the dashboard alone
-    return F.cross_entropy(logits, labels), logits.softmax(dim=1)
-
-
-# %% role="try"
-sure_and_right = 20 * torch.eye(10)
-assess(sure_and_right, torch.arange(10))[0]  # should be 0, or very nearly
-
-# %% role="check"
-check("loss-plateaus-well-above-zero", assess)
 
 # %% [markdown]
 # ## What each loss expects
@@ -171,7 +142,38 @@ for unit, scale in [("thousands", 1), ("euros", 1000)]:
 # By the square of the scale. For SGD that is the same as a learning rate a million times larger,
 # and the loss explodes. Train on targets scaled to a spread of about 1, and convert back to euros
 # only for your report.
+
+# %% [markdown] case="loss-plateaus-well-above-zero"
+# > *“My ten-class model gets nearly all of its training set right, yet the loss has sat just under
+# > 1.5 for fifty epochs.”*
 #
+# `assess(logits, labels)` takes logits of shape `(batch, classes)` and a class index for each row.
+# It should return two tensors: the mean cross-entropy, ready for `backward()`, and the
+# probabilities of the classes, which a dashboard shows. Both must be right even for logits in the
+# hundreds.
+
+
+# %% role="starter"
+def assess(logits, labels):
+    scores = logits.softmax(dim=1)
+    loss = F.cross_entropy(scores, labels)
+    return loss, scores
+
+
+# %% role="solution"
+def assess(logits, labels):
+    # the loss applies its own softmax, so the probabilities are for the dashboard alone
+    return F.cross_entropy(logits, labels), logits.softmax(dim=1)
+
+
+# %% role="try"
+sure_and_right = 20 * torch.eye(10)
+assess(sure_and_right, torch.arange(10))[0]  # should be 0, or very nearly
+
+# %% role="check"
+check("loss-plateaus-well-above-zero", assess)
+
+# %% [markdown]
 # ## Optimisers
 #
 # Plain SGD moves each weight by the learning rate times its gradient. Two refinements are common.
@@ -180,7 +182,20 @@ for unit, scale in [("thousands", 1), ("euros", 1000)]:
 # - **Adam** keeps running averages of each weight's gradient and of its square, and divides the
 #   first by the root of the second. Its steps are of the order of `lr`, however large the gradient.
 #
-# What an optimiser remembers between steps is its **state**. Let us race them, from one start.
+# What an optimiser remembers between steps is its **state**. Its settings are in `param_groups`, a
+# list with a dictionary for each group of parameters. There is one group unless you ask for more, and
+# you may change a setting between steps.
+
+# %%
+grouped = torch.optim.SGD(
+    [{"params": untrained[1].parameters()}, {"params": untrained[4].parameters(), "lr": 0.5}],
+    lr=0.1,
+)
+for group in grouped.param_groups:
+    print(len(group["params"]), "tensors at a rate of", group["lr"])
+
+# %% [markdown]
+# Let us race the three optimisers, from one start.
 
 
 # %%
@@ -300,7 +315,12 @@ check("clipping-does-not-stop-spikes", clipped_step)
 
 # %% [markdown]
 # The next case is a hard one, and draws on both of the last two sections. `requires_grad` belongs
-# to a whole tensor, so freezing only some of its entries is a job that you must do yourself.
+# to a whole tensor, so freezing only some of its entries is a job that you must do yourself. One
+# more tool for working with masks is `torch.where`, which chooses between two tensors entry by entry.
+
+# %%
+readings = torch.tensor([3.0, -1.0, 4.0, -5.0])
+torch.where(readings > 0, readings, 10 * readings)  # the first where true, the second where false
 
 # %% [markdown] case="masked-weights-still-move"
 # > *“I want to train only part of a weight matrix, so I zero the gradient of the rest. It drifts
@@ -375,6 +395,18 @@ draw_schedules(epochs=5, batches=40)
 # runs past its end and carries on waving. On the right, a schedule planned for 200 calls gets five,
 # so the rate stays tiny and the model barely learns; the cure is to call it after every update.
 # Neither gives a warning, so log the rate along with the loss.
+#
+# `OneCycleLR` moves more than the rate. Unless you pass `cycle_momentum=False`, it also takes over
+# SGD's momentum, or Adam's and AdamW's counterpart of it, the first of the two `betas`. That falls
+# as the rate climbs, whatever you had set it to.
+
+# %%
+optimizer = torch.optim.AdamW(untrained.parameters(), betas=(0.5, 0.999))
+scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, max_lr=0.1, total_steps=10)
+for _ in range(5):
+    print("rate {lr:.3f}   first beta {betas[0]:.3f}".format(**optimizer.param_groups[0]))
+    optimizer.step()
+    scheduler.step()
 
 # %% [markdown] case="learning-rate-goes-up-again"
 # > *“I logged my cosine schedule and it looks like a heartbeat. The rate is zero after a few
@@ -545,8 +577,7 @@ print("mean of the pupils: ", torch.cat(classes).mean())
 
 # %% [markdown]
 # A mean of means is right only when the groups are of one size. The last batch of an epoch is
-# usually short, and the losses of `F` return the mean of their batch unless you pass
-# `reduction="sum"`.
+# usually short, and the losses of `F` return the mean of their batch.
 
 # %% [markdown] case="epoch-loss-depends-on-batch-size"
 # > *“Same weights, same validation set. I only changed the batch size, and my scores changed.”*
@@ -819,13 +850,15 @@ def evaluate(model, dataset):
 
 
 # %% [markdown]
-# `fit` takes a function that makes the model, and not a model. That way the seed also decides the
+# `train_classifier` takes a function that makes the model, and not a model. That way the seed also decides the
 # first weights, and no run can inherit anything from another. Read it slowly: you should be able to
 # say what would go wrong if any line were moved.
 
 
 # %%
-def fit(make_model, training, validation, *, epochs, lr, batch_size=64, patience=3, seed=0):
+def train_classifier(
+    make_model, training, validation, *, epochs, lr, batch_size=64, patience=3, seed=0
+):
     """Train a new classifier. Return it with its best weights, and the metrics of each epoch."""
     seed_everything(seed)
     model = make_model().to(device)
@@ -882,7 +915,7 @@ def fit(make_model, training, validation, *, epochs, lr, batch_size=64, patience
 clothes = TensorDataset(*load_fashion("train"))
 clothes_train, clothes_val = random_split(clothes, [0.9, 0.1], torch.Generator().manual_seed(0))
 
-cnn, history = fit(make_cnn, clothes_train, clothes_val, epochs=4, lr=0.01)
+cnn, history = train_classifier(make_cnn, clothes_train, clothes_val, epochs=4, lr=0.01)
 draw_curves(history)
 
 # %% [markdown]
@@ -895,7 +928,7 @@ draw_curves(history)
 
 # %%
 few, _ = random_split(clothes_train, [200, 5200], torch.Generator().manual_seed(0))
-mlp, _ = fit(make_mlp, few, clothes_val, epochs=40, lr=0.01, batch_size=16)
+mlp, _ = train_classifier(make_mlp, few, clothes_val, epochs=40, lr=0.01, batch_size=16)
 print(f"val loss of the returned model: {evaluate(mlp, clothes_val)[0]:.3f}")
 
 # %% [markdown]
@@ -904,7 +937,7 @@ print(f"val loss of the returned model: {evaluate(mlp, clothes_val)[0]:.3f}")
 #
 # ### Languages, with the Transformer
 #
-# Nothing in `fit` is about pictures. Here it teaches the Transformer of chapter 03 to tell the
+# Nothing in `train_classifier` is about pictures. Here it teaches the Transformer of chapter 03 to tell the
 # language of a short phrase, where guessing would score 20%.
 
 # %%
@@ -912,7 +945,9 @@ texts, languages = load_phrases("train")
 phrases = TensorDataset(encode_batch(texts), languages)
 phrases_train, phrases_val = random_split(phrases, [0.9, 0.1], torch.Generator().manual_seed(0))
 
-transformer, history = fit(PhraseClassifier, phrases_train, phrases_val, epochs=4, lr=0.02)
+transformer, history = train_classifier(
+    PhraseClassifier, phrases_train, phrases_val, epochs=4, lr=0.02
+)
 draw_curves(history)
 
 # %% [markdown]
@@ -951,8 +986,128 @@ for text, language, guessed in zip(test_texts[:6], test_languages, guessed_langu
 # %% [markdown]
 # Notice that the errors are not spread evenly. Shirts pass for T-shirts, pullovers and coats, while
 # trousers are rarely missed, and Spanish is often taken for Italian.
+
+# %% [markdown] case="build-fit"
+# The loop above serves classifiers, and leaves its clipping and its schedule to torch. Now write one
+# from nothing, for any model and any loss. Do those two parts yourself: `clip_grad_norm_` and the
+# classes of `torch.optim.lr_scheduler` may not be used.
 #
+# `fit` trains `model` for up to `epochs` epochs. `batches` and `held_out` are lists or loaders of
+# `(x, y)` pairs, already on the model's device, and `loss_fn(model(x), y)` is a batch's mean loss.
+#
+# 1. **Update.** Each batch in turn gives one step of `optimizer`, in training mode, from that batch's
+#    gradient alone. The model may arrive in either mode, and with old gradients.
+# 2. **Validate.** After each epoch, find the mean loss over all the *samples* of `held_out`, in
+#    evaluation mode and without gradients. Return the list of these losses, one for each epoch run.
+# 3. **Clip.** If the norm of all the gradients together is over `max_norm`, scale them down to that
+#    norm. Some parameters may have no gradient.
+# 4. **Schedule.** Number the updates `t = 0, 1, …` through the whole run, which plans for
+#    `total = epochs * len(batches)`. In update `t`, each parameter group's rate is the one that it
+#    arrived with, times a factor. That is `(t + 1) / warmup` while `t < warmup`, and afterwards
+#    `(1 + cos(π * (t - warmup) / (total - warmup))) / 2`. `warmup` may be anything from 0 to `total`.
+# 5. **Stop** once `patience` epochs in a row have failed to beat the lowest validation loss so far.
+#    A tie does not beat it, and nor does NaN. The first epoch's loss is always finite.
+# 6. **Keep the best.** However the run ends, leave the model in evaluation mode, with the parameters
+#    and buffers of the epoch that set the last record.
+#
+# The check ticks these off in order, so run it after each.
+
+
+# %% role="starter"
+def fit(model, loss_fn, optimizer, batches, held_out, *, epochs, warmup, max_norm, patience):
+    """Train the model, leave it at its best, and return the validation loss of each epoch."""
+    raise NotImplementedError
+
+
+# %% role="solution"
+def rate_factor(t, warmup, total):
+    if t < warmup:
+        return (t + 1) / warmup
+    return (1 + math.cos(math.pi * (t - warmup) / (total - warmup))) / 2
+
+
+def clip_together(parameters, max_norm):
+    grads = [p.grad for p in parameters if p.grad is not None]
+    norm = torch.stack([grad.norm() for grad in grads]).norm()
+    for grad in grads:
+        grad.mul_((max_norm / norm).clamp(max=1))  # one factor for all keeps the direction
+
+
+@torch.no_grad()
+def held_out_loss(model, loss_fn, held_out):
+    model.eval()
+    total = seen = 0
+    for x, y in held_out:
+        total += loss_fn(model(x), y).item() * len(y)
+        seen += len(y)
+    return total / seen
+
+
+def fit(model, loss_fn, optimizer, batches, held_out, *, epochs, warmup, max_norm, patience):
+    """Train the model, leave it at its best, and return the validation loss of each epoch."""
+    peaks = [group["lr"] for group in optimizer.param_groups]
+    history, best_loss, best_epoch, best_state = [], math.inf, 0, None
+    for epoch in range(epochs):
+        model.train()
+        for t, (x, y) in enumerate(batches, start=epoch * len(batches)):
+            for group, peak in zip(optimizer.param_groups, peaks, strict=True):
+                group["lr"] = peak * rate_factor(t, warmup, epochs * len(batches))
+            optimizer.zero_grad()
+            loss_fn(model(x), y).backward()
+            clip_together(model.parameters(), max_norm)
+            optimizer.step()
+
+        history.append(held_out_loss(model, loss_fn, held_out))
+        if history[-1] < best_loss:  # false for a tie, and for NaN
+            best_loss, best_epoch = history[-1], epoch
+            best_state = copy.deepcopy(model.state_dict())
+        elif epoch - best_epoch >= patience:
+            break
+    model.load_state_dict(best_state)
+    return history
+
+
+# %% role="try"
+net = nn.Linear(1, 1, bias=False)
+nn.init.zeros_(net.weight)
+sgd = torch.optim.SGD(net.parameters(), lr=0.5)
+ten, unity = ([(torch.ones(1, 1), torch.full((1, 1), goal))] for goal in (10.0, 1.0))
+with once_written():
+    # training pulls the weight towards 10, and validation likes it best at 1
+    print(fit(net, F.mse_loss, sgd, ten, unity, epochs=9, warmup=1, max_norm=1, patience=2))
+    print(net.weight.item())  # should be 1.0, after four losses of which the second is 0
+
+# %% role="check"
+check("build-fit", fit)
+
+# %% [markdown] role="use"
+# Your loop knows nothing of classes, so give it another job: a network that sees the top half of a
+# picture, and draws the bottom half.
+
+# %% role="use"
+from torchclinic.lessons.training import draw_completions
+
+torch.manual_seed(0)
+pictures = load_fashion()[0][:1200].to(device)
+tops, bottoms = pictures.flatten(1).chunk(2, dim=1)  # (batch, 392) each
+halves = list(zip(tops.split(50), bottoms.split(50), strict=True))
+painter = nn.Sequential(nn.Linear(392, 128), nn.ReLU(), nn.Linear(128, 392)).to(device)
+adamw = torch.optim.AdamW(painter.parameters(), lr=0.005, weight_decay=0.01)
+recipe = {"epochs": 20, "warmup": 20, "max_norm": 1.0, "patience": 3}
+
+with once_written():
+    curve = fit(painter, F.mse_loss, adamw, halves[:20], halves[20:], **recipe)
+    print(f"validation loss: {curve[0]:.4f} after one epoch, {min(curve):.4f} at best")
+    draw_completions(pictures[-8:], torch.cat([tops[-8:], painter(tops[-8:])], dim=1))
+
+# %% [markdown] role="use"
+# None of these pictures was trained on. Below the orange line the outlines are about right, and the
+# details are blurred: where the model cannot know, the mean squared error is lowest for an average.
+
+# %% [markdown]
 # ## Recap
+#
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -971,6 +1126,8 @@ for text, language, guessed in zip(test_texts[:6], test_languages, guessed_langu
 # | dropout stops after one epoch | validation left eval mode on | call `train()` every epoch |
 # | training stops while improving | bad epochs add up over the whole run | count from the last record |
 # | the best model equals the last | `state_dict()` shares memory | keep a deep copy |
+#
+# </details>
 #
 # Read more: [`torch.optim`](https://docs.pytorch.org/docs/stable/optim.html).
 #

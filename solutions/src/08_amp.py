@@ -17,7 +17,7 @@
 #
 # You need the chapters up to [06 · Devices and memory](06_devices.ipynb), and **no GPU**: a CPU
 # runs the real machinery. Do not expect it to be quicker there, as many CPUs are slower in half
-# precision. Most experiments and all checks stay on the CPU. Allow **2 hours**.
+# precision. Most experiments and all checks stay on the CPU. Allow **2½ hours**.
 
 # %% role="setup"
 import torch
@@ -25,7 +25,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from torchclinic import check, explain, get_device, hint, progress, solution, starter
-from torchclinic.lessons import amp, data, models, show_error, show_warnings
+from torchclinic.lessons import amp, data, models, once_written, show_error, show_warnings
 
 torch.manual_seed(0)
 device = get_device()
@@ -90,35 +90,6 @@ for kind in ("cpu", "cuda", "mps", "xpu"):
 
 with torch.autocast("cpu"):
     print("float16 layer gives", nn.Linear(3, 2).half()(torch.ones(3).half()).dtype)
-
-# %% [markdown] case="mixed-precision-stays-float32"
-# > *“I copied this from our CUDA code to see how float16 affects my predictions. On my laptop they are
-# > the same to the last digit. Is float16 really that good?”*
-#
-# `predict(model, x)` should run the model under float16 autocast, on whichever device `x` is, and return
-# its output as a float32 tensor. The model's weights must stay as they are.
-
-
-# %% role="starter"
-def predict(model, x):
-    with torch.cuda.amp.autocast():
-        return model(x).float()
-
-
-# %% role="solution"
-def predict(model, x):
-    # an autocast serves one type of device, and the default dtype differs between them
-    with torch.autocast(x.device.type, dtype=torch.float16):
-        return model(x).float()
-
-
-# %% role="try"
-model, x = nn.Linear(4, 3), torch.randn(5, 4)
-difference = (predict(model, x) - model(x)).abs().max()
-print(f"largest difference from float32: {difference:.1e}")  # should be small, but not 0
-
-# %% role="check"
-check("mixed-precision-stays-float32", predict)
 
 # %% [markdown]
 # A half-precision tensor stays one after the block, and not everything accepts it. NumPy has no
@@ -213,6 +184,73 @@ with torch.autocast("cpu"):
 # %% [markdown]
 # The cache does not notice changes. It is emptied when the outermost block ends.
 
+# %% [markdown] case="mixed-precision-stays-float32"
+# > *“I copied this from our CUDA code to see how float16 affects my predictions. On my laptop they are
+# > the same to the last digit. Is float16 really that good?”*
+#
+# `predict(model, x)` should run the model under float16 autocast, on whichever device `x` is, and return
+# its output as a float32 tensor. The model's weights must stay as they are.
+
+
+# %% role="starter"
+def predict(model, x):
+    with torch.cuda.amp.autocast():
+        return model(x).float()
+
+
+# %% role="solution"
+def predict(model, x):
+    # an autocast serves one type of device, and the default dtype differs between them
+    with torch.autocast(x.device.type, dtype=torch.float16):
+        return model(x).float()
+
+
+# %% role="try"
+model, x = nn.Linear(4, 3), torch.randn(5, 4)
+difference = (predict(model, x) - model(x)).abs().max()
+print(f"largest difference from float32: {difference:.1e}")  # should be small, but not 0
+
+# %% role="check"
+check("mixed-precision-stays-float32", predict)
+
+# %% [markdown]
+# ## Gradients that underflow
+#
+# For bfloat16, autocast is the whole recipe, so prefer it where the hardware supports it: on NVIDIA GPUs,
+# from the Ampere generation on. float16 needs more care, because gradients are small. Here is an
+# **autoencoder**, a model that learns to reproduce its input. Its loss is a mean over 800,000 pixels. We
+# look at the gradients that reach its first layer's output, computed in float32.
+
+# %%
+torch.manual_seed(0)
+encoder = nn.Linear(784, 32)
+middle = [nn.Sequential(nn.Linear(32, 32), nn.Sigmoid()) for _ in range(2)]
+decoder = nn.Sequential(nn.Sigmoid(), *middle, nn.Linear(32, 784))
+pixels = images[:1024].flatten(1)  # (batch, 784)
+
+
+def first_gradients(half, scale=1):
+    with torch.autocast("cpu", dtype=torch.float16, enabled=half):
+        hidden = encoder(pixels)  # (batch, 32)
+        loss = F.mse_loss(decoder(hidden), pixels)
+    return torch.autograd.grad(loss * scale, hidden)[0].float() / scale
+
+
+true = first_gradients(half=False)
+amp.draw_gradients(true, scale=65536)
+
+# %% [markdown]
+# Notice how much of the upper histogram lies where float16 has only zero, while the whole right side of
+# its range goes unused. The lower one shows the cure, **loss scaling**. Multiply the loss by a large
+# **scale** and every gradient is multiplied too. Afterwards divide the gradients by it, in float32. Does
+# that hold up in a real float16 backward pass?
+
+# %%
+for scale in (1, 65536):
+    got = first_gradients(half=True, scale=scale)
+    zeros, error = (got == 0).float().mean(), (got - true).norm() / true.norm()
+    print(f"scale {scale:5}: {zeros:5.1%} are zero, and the error is {error:5.1%}")
+
 # %% [markdown] case="loss-frozen-inside-autocast"
 # > *“I added a single line to turn on mixed precision. Now the loss is the same on every step, although
 # > I can see the weights changing.”*
@@ -253,44 +291,6 @@ train_bf16(model, torch.optim.SGD(model.parameters(), lr=0.25), batches)  # shou
 check("loss-frozen-inside-autocast", train_bf16)
 
 # %% [markdown]
-# ## Gradients that underflow
-#
-# For bfloat16, that is the whole recipe, so prefer it where the hardware supports it: on NVIDIA GPUs,
-# from the Ampere generation on. float16 needs more care, because gradients are small. Here is an
-# **autoencoder**, a model that learns to reproduce its input. Its loss is a mean over 800,000 pixels. We
-# look at the gradients that reach its first layer's output, computed in float32.
-
-# %%
-torch.manual_seed(0)
-encoder = nn.Linear(784, 32)
-middle = [nn.Sequential(nn.Linear(32, 32), nn.Sigmoid()) for _ in range(2)]
-decoder = nn.Sequential(nn.Sigmoid(), *middle, nn.Linear(32, 784))
-pixels = images[:1024].flatten(1)  # (batch, 784)
-
-
-def first_gradients(half, scale=1):
-    with torch.autocast("cpu", dtype=torch.float16, enabled=half):
-        hidden = encoder(pixels)  # (batch, 32)
-        loss = F.mse_loss(decoder(hidden), pixels)
-    return torch.autograd.grad(loss * scale, hidden)[0].float() / scale
-
-
-true = first_gradients(half=False)
-amp.draw_gradients(true, scale=65536)
-
-# %% [markdown]
-# Notice how much of the upper histogram lies where float16 has only zero, while the whole right side of
-# its range goes unused. The lower one shows the cure, **loss scaling**. Multiply the loss by a large
-# **scale** and every gradient is multiplied too. Afterwards divide the gradients by it, in float32. Does
-# that hold up in a real float16 backward pass?
-
-# %%
-for scale in (1, 65536):
-    got = first_gradients(half=True, scale=scale)
-    zeros, error = (got == 0).float().mean(), (got - true).norm() / true.norm()
-    print(f"scale {scale:5}: {zeros:5.1%} are zero, and the error is {error:5.1%}")
-
-# %% [markdown]
 # ## The scaler
 #
 # Too small a scale underflows and too large a one overflows, and the right one changes during training.
@@ -323,6 +323,27 @@ for _ in range(4):
 #
 # Always give the scaler your type of device. Its default is `"cuda"`, and on a machine without CUDA it
 # warns once and switches itself off. `scaler.is_enabled()` tells you the truth.
+
+# %% [markdown]
+# A training script may hand you its scaler, as later cases do, because the scale is part of the
+# state of a run, which chapter 11 will save. They also use a fourth call, `unscale_(optimizer)`. It
+# does the division early, in place, and takes note of any overflow. `step` then knows not to divide
+# again.
+
+# %% [markdown]
+# ## Which units are the gradients in?
+#
+# Between `backward` and the division, `.grad` holds scaled gradients. Anything that reads them there, to
+# log them or to compare them with a limit, reads the wrong units. The true gradient here is (3, 4), whose
+# norm is 5. What would a logger record at each of the two places?
+
+# %%
+pair = torch.zeros(2, requires_grad=True)
+sgd, scaler = torch.optim.SGD([pair], lr=0.1), torch.amp.GradScaler("cpu")
+scaler.scale(pair @ torch.tensor([3.0, 4.0])).backward()
+print("norm after backward:", pair.grad.norm().item())
+scaler.unscale_(sgd)
+print("norm after unscale_:", pair.grad.norm().item())
 
 # %% [markdown] case="small-gradients-vanish-in-fp16"
 # > *“My model predicts large maps of small values. It learns in float32. In float16 every gradient is
@@ -367,10 +388,26 @@ print(f"weights that moved: {model.weight.count_nonzero()} of 512")  # should be
 check("small-gradients-vanish-in-fp16", train_fp16)
 
 # %% [markdown]
-# A training script may hand you its scaler, as the next cases do, because the scale is part of the
-# state of a run, which chapter 11 will save. They also use a fourth call, `unscale_(optimizer)`. It
-# does the division early, in place, and takes note of any overflow. `step` then knows not to divide
-# again.
+# ## Accumulating
+#
+# Chapter 06 added up the gradients of several small batches to stand in for a large one. A sum makes
+# sense only if its terms are in the same units. Two backward passes here have true gradients of 1 and 2.
+# Will both runs find their sum?
+
+# %%
+for unscale_after in (2, 1):
+    weight = torch.zeros((), requires_grad=True)
+    sgd, scaler = torch.optim.SGD([weight], lr=0.1), torch.amp.GradScaler("cpu")
+    for number in (1, 2):
+        scaler.scale(number * weight).backward()
+        if number == unscale_after:
+            scaler.unscale_(sgd)
+    print(f"unscaled after pass {unscale_after}: the sum is {weight.grad.item():.0f}")
+
+# %% [markdown]
+# The second run added a scaled gradient to a true one, and no division can sort that out. Changing the
+# scale in mid-sum would do similar harm. The scaler catches some such slips: it allows one `unscale_` for
+# each optimiser in a round.
 
 # %% [markdown] case="weights-nan-despite-scaler"
 # > *“I use a GradScaler, as everyone says. The first loss is fine, and after that it is NaN for ever.”*
@@ -413,137 +450,6 @@ print("weight:", model.weight.item())  # should be 0.25: two skips, then two hal
 
 # %% role="check"
 check("weights-nan-despite-scaler", train_scaled)
-
-# %% [markdown]
-# ## Which units are the gradients in?
-#
-# Between `backward` and the division, `.grad` holds scaled gradients. Anything that reads them there, to
-# log them or to compare them with a limit, reads the wrong units. The true gradient here is (3, 4), whose
-# norm is 5. What would a logger record at each of the two places?
-
-# %%
-pair = torch.zeros(2, requires_grad=True)
-sgd, scaler = torch.optim.SGD([pair], lr=0.1), torch.amp.GradScaler("cpu")
-scaler.scale(pair @ torch.tensor([3.0, 4.0])).backward()
-print("norm after backward:", pair.grad.norm().item())
-scaler.unscale_(sgd)
-print("norm after unscale_:", pair.grad.norm().item())
-
-# %% [markdown] case="clipped-amp-run-barely-learns"
-# > *“Mixed precision works. Gradient clipping works. With both together, the loss hardly moves.”*
-#
-# `train_clipped(model, optimizer, scaler, batches, max_norm)` is the float16 loop with the given scaler.
-# Each step should use the true gradient of `F.mse_loss`, clipped to a total norm of `max_norm`.
-
-
-# %% role="starter"
-def train_clipped(model, optimizer, scaler, batches, max_norm):
-    for x, y in batches:
-        optimizer.zero_grad()
-        with torch.autocast(x.device.type, dtype=torch.float16):
-            loss = F.mse_loss(model(x), y)
-        scaler.scale(loss).backward()
-        nn.utils.clip_grad_norm_(model.parameters(), max_norm)
-        scaler.step(optimizer)
-        scaler.update()
-
-
-# %% role="solution"
-def train_clipped(model, optimizer, scaler, batches, max_norm):
-    for x, y in batches:
-        optimizer.zero_grad()
-        with torch.autocast(x.device.type, dtype=torch.float16):
-            loss = F.mse_loss(model(x), y)
-        scaler.scale(loss).backward()
-        scaler.unscale_(optimizer)  # max_norm is a limit on the true gradients
-        nn.utils.clip_grad_norm_(model.parameters(), max_norm)
-        scaler.step(optimizer)
-        scaler.update()
-
-
-# %% role="try"
-model = nn.Linear(1, 1, bias=False)
-nn.init.ones_(model.weight)
-optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-scaler = torch.amp.GradScaler("cpu", init_scale=1024)
-train_clipped(model, optimizer, scaler, [(torch.ones(1, 1), torch.zeros(1, 1))], 1.0)
-print(f"the weight moved by {1 - model.weight.item():.4f}")  # should be 0.1
-
-# %% role="check"
-check("clipped-amp-run-barely-learns", train_clipped)
-
-# %% [markdown]
-# ## Accumulating
-#
-# Chapter 06 added up the gradients of several small batches to stand in for a large one. A sum makes
-# sense only if its terms are in the same units. Two backward passes here have true gradients of 1 and 2.
-# Will both runs find their sum?
-
-# %%
-for unscale_after in (2, 1):
-    weight = torch.zeros((), requires_grad=True)
-    sgd, scaler = torch.optim.SGD([weight], lr=0.1), torch.amp.GradScaler("cpu")
-    for number in (1, 2):
-        scaler.scale(number * weight).backward()
-        if number == unscale_after:
-            scaler.unscale_(sgd)
-    print(f"unscaled after pass {unscale_after}: the sum is {weight.grad.item():.0f}")
-
-# %% [markdown]
-# The second run added a scaled gradient to a true one, and no division can sort that out. Changing the
-# scale in mid-sum would do similar harm. The scaler catches some such slips: it allows one `unscale_` for
-# each optimiser in a round.
-
-# %% [markdown] case="accumulation-trips-the-scaler"
-# > *“I added gradient accumulation to a loop that worked, and now I get `unscale_() has already been
-# > called on this optimizer since the last update()`.”*
-#
-# `train_grouped(model, optimizer, scaler, batches, group, max_norm)` is the float16 loop with one step
-# for every `group` batches, which reach the model one at a time. The step uses the mean of their true
-# gradients, clipped to `max_norm`, and is skipped if any overflowed. All groups are complete.
-
-
-# %% role="starter"
-def train_grouped(model, optimizer, scaler, batches, group, max_norm):
-    optimizer.zero_grad()
-    for number, (x, y) in enumerate(batches, 1):
-        with torch.autocast(x.device.type, dtype=torch.float16):
-            loss = F.mse_loss(model(x), y) / group
-        scaler.scale(loss).backward()
-        scaler.unscale_(optimizer)
-        nn.utils.clip_grad_norm_(model.parameters(), max_norm)
-        if number % group == 0:
-            scaler.step(optimizer)
-            scaler.update()
-            optimizer.zero_grad()
-
-
-# %% role="solution"
-def train_grouped(model, optimizer, scaler, batches, group, max_norm):
-    optimizer.zero_grad()
-    for number, (x, y) in enumerate(batches, 1):
-        with torch.autocast(x.device.type, dtype=torch.float16):
-            loss = F.mse_loss(model(x), y) / group
-        scaler.scale(loss).backward()
-        if number % group == 0:
-            # only the finished sum is unscaled and clipped
-            scaler.unscale_(optimizer)
-            nn.utils.clip_grad_norm_(model.parameters(), max_norm)
-            scaler.step(optimizer)
-            scaler.update()
-            optimizer.zero_grad()
-
-
-# %% role="try"
-model = nn.Linear(1, 1, bias=False)
-nn.init.ones_(model.weight)
-optimizer = torch.optim.SGD(model.parameters(), lr=0.25)
-scaler = torch.amp.GradScaler("cpu", init_scale=1024)
-train_grouped(model, optimizer, scaler, [(torch.ones(1, 1), torch.zeros(1, 1))] * 4, 2, 10.0)
-print("weight:", model.weight.item())  # should be 0.25, after two halvings
-
-# %% role="check"
-check("accumulation-trips-the-scaler", train_grouped)
 
 # %% [markdown]
 # ## Skipped steps
@@ -623,6 +529,100 @@ train_scheduled(model, optimizer, torch.amp.GradScaler("cpu"), warm_up, batches)
 
 # %% role="check"
 check("schedule-runs-ahead-of-updates", train_scheduled)
+
+# %% [markdown] case="clipped-amp-run-barely-learns"
+# > *“Mixed precision works. Gradient clipping works. With both together, the loss hardly moves.”*
+#
+# `train_clipped(model, optimizer, scaler, batches, max_norm)` is the float16 loop with the given scaler.
+# Each step should use the true gradient of `F.mse_loss`, clipped to a total norm of `max_norm`.
+
+
+# %% role="starter"
+def train_clipped(model, optimizer, scaler, batches, max_norm):
+    for x, y in batches:
+        optimizer.zero_grad()
+        with torch.autocast(x.device.type, dtype=torch.float16):
+            loss = F.mse_loss(model(x), y)
+        scaler.scale(loss).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), max_norm)
+        scaler.step(optimizer)
+        scaler.update()
+
+
+# %% role="solution"
+def train_clipped(model, optimizer, scaler, batches, max_norm):
+    for x, y in batches:
+        optimizer.zero_grad()
+        with torch.autocast(x.device.type, dtype=torch.float16):
+            loss = F.mse_loss(model(x), y)
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimizer)  # max_norm is a limit on the true gradients
+        nn.utils.clip_grad_norm_(model.parameters(), max_norm)
+        scaler.step(optimizer)
+        scaler.update()
+
+
+# %% role="try"
+model = nn.Linear(1, 1, bias=False)
+nn.init.ones_(model.weight)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+scaler = torch.amp.GradScaler("cpu", init_scale=1024)
+train_clipped(model, optimizer, scaler, [(torch.ones(1, 1), torch.zeros(1, 1))], 1.0)
+print(f"the weight moved by {1 - model.weight.item():.4f}")  # should be 0.1
+
+# %% role="check"
+check("clipped-amp-run-barely-learns", train_clipped)
+
+# %% [markdown] case="accumulation-trips-the-scaler"
+# > *“I added gradient accumulation to a loop that worked, and now I get `unscale_() has already been
+# > called on this optimizer since the last update()`.”*
+#
+# `train_grouped(model, optimizer, scaler, batches, group, max_norm)` is the float16 loop with one step
+# for every `group` batches, which reach the model one at a time. The step uses the mean of their true
+# gradients, clipped to `max_norm`, and is skipped if any overflowed. All groups are complete.
+
+
+# %% role="starter"
+def train_grouped(model, optimizer, scaler, batches, group, max_norm):
+    optimizer.zero_grad()
+    for number, (x, y) in enumerate(batches, 1):
+        with torch.autocast(x.device.type, dtype=torch.float16):
+            loss = F.mse_loss(model(x), y) / group
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(model.parameters(), max_norm)
+        if number % group == 0:
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
+
+
+# %% role="solution"
+def train_grouped(model, optimizer, scaler, batches, group, max_norm):
+    optimizer.zero_grad()
+    for number, (x, y) in enumerate(batches, 1):
+        with torch.autocast(x.device.type, dtype=torch.float16):
+            loss = F.mse_loss(model(x), y) / group
+        scaler.scale(loss).backward()
+        if number % group == 0:
+            # only the finished sum is unscaled and clipped
+            scaler.unscale_(optimizer)
+            nn.utils.clip_grad_norm_(model.parameters(), max_norm)
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
+
+
+# %% role="try"
+model = nn.Linear(1, 1, bias=False)
+nn.init.ones_(model.weight)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.25)
+scaler = torch.amp.GradScaler("cpu", init_scale=1024)
+train_grouped(model, optimizer, scaler, [(torch.ones(1, 1), torch.zeros(1, 1))] * 4, 2, 10.0)
+print("weight:", model.weight.item())  # should be 0.25, after two halvings
+
+# %% role="check"
+check("accumulation-trips-the-scaler", train_grouped)
 
 # %% [markdown]
 # ## One loop for every precision
@@ -746,8 +746,156 @@ for name, scale in [("the loss scale", 65536), ("its own scale", 448 / true.abs(
 # Those scales have to travel with their tensors into special matrix kernels, on hardware that has them.
 # So FP8 training is another toolchain: libraries such as [torchao](https://docs.pytorch.org/ao/) and
 # NVIDIA's Transformer Engine replace a model's linear layers, and leave the rest in higher precision.
+
+# %% [markdown] case="build-gradient-scaler"
+# There is no magic in a gradient scaler. Write your own, without `torch.amp.GradScaler`. The check
+# plays the same rounds on both, with overflows of its choosing, and yours should keep step.
 #
+# 1. `scale(loss)` returns a new tensor, the loss times the scale. `get_scale()` returns the scale as
+#    a number. It starts at `init_scale`.
+# 2. `step(optimizer)` divides the gradients of all that optimiser's parameters by the scale, in
+#    place, and steps it. Some parameters may have no gradient.
+# 3. If any entry of those gradients is infinite or NaN, that is an overflow, and the step is left out.
+# 4. `update()` ends the round. After an overflow it multiplies the scale by `backoff_factor`. After
+#    `growth_interval` calm rounds in a row it multiplies it by `growth_factor`. Either change starts
+#    the count of calm rounds afresh.
+# 5. `unscale_(optimizer)` may be called once before `step`, to do the dividing and the looking early.
+#    `step` then does neither again: an overflow counts even if clipping has since hidden it.
+# 6. Several optimisers may share a round. Each is skipped only for an overflow of its own, and the
+#    round is calm only if none had one.
+# 7. Between rounds, `state_dict()` returns a snapshot, as a dictionary. A new scaler with the same
+#    settings that is given it by `load_state_dict(state)` carries on exactly from that moment.
+
+
+# %% role="starter"
+class Scaler:
+    """Scales a loss up and its gradients down again, and searches for the scale."""
+
+    def __init__(
+        self, init_scale=65536.0, growth_factor=2.0, backoff_factor=0.5, growth_interval=2000
+    ):
+        raise NotImplementedError
+
+    def get_scale(self):
+        raise NotImplementedError
+
+    def scale(self, loss):
+        raise NotImplementedError
+
+    def unscale_(self, optimizer):
+        raise NotImplementedError
+
+    def step(self, optimizer):
+        raise NotImplementedError
+
+    def update(self):
+        raise NotImplementedError
+
+    def state_dict(self):
+        raise NotImplementedError
+
+    def load_state_dict(self, state):
+        raise NotImplementedError
+
+
+# %% role="solution"
+class Scaler:
+    """Scales a loss up and its gradients down again, and searches for the scale."""
+
+    def __init__(
+        self, init_scale=65536.0, growth_factor=2.0, backoff_factor=0.5, growth_interval=2000
+    ):
+        self.factor, self.calm_rounds = init_scale, 0
+        self.growth_factor, self.backoff_factor = growth_factor, backoff_factor
+        self.growth_interval = growth_interval
+        self.finite = {}  # for each optimiser that this round has unscaled: was all well?
+
+    def get_scale(self):
+        return self.factor
+
+    def scale(self, loss):
+        return loss * self.factor
+
+    def unscale_(self, optimizer):
+        parameters = [p for group in optimizer.param_groups for p in group["params"]]
+        grads = [p.grad for p in parameters if p.grad is not None]
+        for grad in grads:
+            grad.div_(self.factor)
+        self.finite[optimizer] = all(grad.isfinite().all() for grad in grads)
+
+    def step(self, optimizer):
+        if optimizer not in self.finite:
+            self.unscale_(optimizer)
+        if self.finite[optimizer]:
+            optimizer.step()
+
+    def update(self):
+        self.calm_rounds += 1
+        if not all(self.finite.values()):
+            self.factor, self.calm_rounds = self.factor * self.backoff_factor, 0
+        elif self.calm_rounds == self.growth_interval:
+            self.factor, self.calm_rounds = self.factor * self.growth_factor, 0
+        self.finite.clear()
+
+    def state_dict(self):
+        return {"factor": self.factor, "calm_rounds": self.calm_rounds}
+
+    def load_state_dict(self, state):
+        self.factor, self.calm_rounds = state["factor"], state["calm_rounds"]
+
+
+# %% role="try"
+weight = torch.ones((), requires_grad=True)
+sgd = torch.optim.SGD([weight], lr=0.1)
+with once_written():
+    mine = Scaler(init_scale=8.0, growth_interval=2)
+    for slope in [1.0, torch.inf, 1.0, 1.0]:
+        sgd.zero_grad()
+        mine.scale(slope * weight).backward()
+        mine.step(sgd)
+        mine.update()
+        # the weight should be 0.9, 0.9, 0.8, 0.7, and the scale 8, 4, 4, 8
+        print(f"weight {weight.item():.1f}   scale {mine.get_scale():.0f}")
+
+# %% role="check"
+check("build-gradient-scaler", Scaler)
+
+# %% [markdown] role="use"
+# Now for real overflows. Your scaler trains the MLP in float16, from a scale that is far too high.
+# Then torch's does the same.
+
+
+# %% role="use"
+def train_with(any_scaler):
+    torch.manual_seed(0)
+    net, found = models.make_mlp(width=32), [any_scaler.get_scale()]
+    descent = torch.optim.SGD(net.parameters(), lr=0.1)
+    for x, y in zip(images[:2560].split(32), labels[:2560].split(32), strict=True):
+        descent.zero_grad()
+        with torch.autocast("cpu", dtype=torch.float16):
+            error = F.cross_entropy(net(x), y)
+        any_scaler.scale(error).backward()
+        any_scaler.step(descent)
+        any_scaler.update()
+        found.append(any_scaler.get_scale())
+    return found, net[1].weight
+
+
+with once_written():
+    my_scales, my_weights = train_with(Scaler(2.0**26, growth_interval=8))
+    its_scales, its_weights = train_with(torch.amp.GradScaler("cpu", 2.0**26, growth_interval=8))
+    print("the same scales: ", my_scales == its_scales)
+    print("the same weights:", torch.equal(my_weights, its_weights))
+    amp.draw_scales(my_scales)
+
+# %% [markdown] role="use"
+# Your scaler walks down to the ceiling, and then keeps testing it. Each cross is a step that would
+# have ruined the weights, and that your code left out.
+
+# %% [markdown]
 # ## Recap
+#
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -763,6 +911,8 @@ for name, scale in [("the loss scale", 65536), ("its own scale", 448 / true.abs(
 # | the warm-up ends early | the scheduler counts skips | advance unless the scale fell |
 # | a float32 run still scales | two switches | `enabled=` for both |
 # | FP8 autocast gives float32 | FP8 needs a scale for each tensor | a dedicated library |
+#
+# </details>
 #
 # Read more: [`torch.amp`](https://docs.pytorch.org/docs/stable/amp.html), with each backend's list of
 # operations, and the [AMP examples](https://docs.pytorch.org/docs/stable/notes/amp_examples.html).

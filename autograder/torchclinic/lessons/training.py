@@ -91,3 +91,22 @@ def draw_confusions(*tasks: Predictions) -> None:
             ax.set_xticks(range(n), names, rotation=45, ha="right", rotation_mode="anchor")
             ax.set_yticks(range(n), names)
             ax.set(xlabel="predicted", ylabel="true", title="per cent of each row")
+
+
+def draw_completions(pictures: torch.Tensor, completed: torch.Tensor) -> None:
+    """Pictures, over the same ones with the bottom half that a model drew."""
+    rows = {"true": pictures, "completed": completed}
+    with style.figure(2, len(pictures), size=(8.5, 2.4)) as axes:
+        for row, (name, images) in zip(axes, rows.items(), strict=True):
+            for ax, image in zip(row, images.detach().cpu(), strict=True):
+                ax.imshow(
+                    image.view(28, 28),
+                    cmap="gray_r",
+                    vmin=pictures.min().item(),
+                    vmax=pictures.max().item(),
+                )
+                ax.set(xticks=[], yticks=[])
+                ax.spines[:].set_visible(False)
+            row[0].set_ylabel(name)
+        for ax in axes[1]:
+            ax.axhline(13.5, color=style.ORANGE, linewidth=1)

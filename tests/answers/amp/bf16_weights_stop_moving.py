@@ -98,3 +98,13 @@ def one_block_for_the_run(model, optimizer, batches):
             optimizer.zero_grad()
             F.mse_loss(model(x), y).backward()
             optimizer.step()
+
+
+@wrong("loss-summed")
+def sums_the_errors(model, optimizer, batches):
+    for x, y in batches:
+        optimizer.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16):
+            error = (model(x) - y).square().sum()
+        error.backward()
+        optimizer.step()

@@ -72,3 +72,16 @@ def no_step(model, optimizer, batches):
         with torch.autocast(x.device.type, dtype=torch.bfloat16):
             loss = F.mse_loss(model(x), y)
         loss.backward()
+
+
+@right
+def hands_the_optimiser_a_closure(model, optimizer, batches):
+    for x, y in batches:
+
+        def evaluate(x=x, y=y):
+            optimizer.zero_grad()
+            with torch.autocast("cpu", torch.bfloat16):
+                error = (model(x) - y).square().mean()
+            error.backward()
+
+        optimizer.step(evaluate)

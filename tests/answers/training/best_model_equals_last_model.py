@@ -68,3 +68,31 @@ def restores_after_every_epoch(model, train_epoch, accuracy, epochs):
         if accuracy(model) > record:
             record, state = accuracy(model), copy.deepcopy(model.state_dict())
         model.load_state_dict(state)
+
+
+def from_a_record_of(record, model, train_epoch, accuracy, epochs, state=None):
+    for _ in range(epochs):
+        train_epoch(model)
+        if accuracy(model) > record:
+            record, state = accuracy(model), copy.deepcopy(model.state_dict())
+    model.load_state_dict(state)
+
+
+@wrong("nothing-kept")
+def record_starts_at_zero(*arguments):
+    from_a_record_of(0, *arguments)
+
+
+@wrong("keeps-another-epoch")
+def falls_back_on_the_untrained_model(model, *rest):
+    from_a_record_of(0, model, *rest, copy.deepcopy(model.state_dict()))
+
+
+@right
+def later_epoch_wins_a_tie(model, train_epoch, accuracy, epochs):
+    record = 0
+    for _ in range(epochs):
+        train_epoch(model)
+        if accuracy(model) >= record:
+            record, state = accuracy(model), copy.deepcopy(model.state_dict())
+    model.load_state_dict(state)

@@ -1,5 +1,6 @@
 import math
 
+import torch
 from torch.optim import lr_scheduler
 from torch.optim.lr_scheduler import CosineAnnealingLR
 
@@ -62,3 +63,10 @@ def straight_line(optimizer, loader, epochs):
 @wrong("ends-too-high")
 def keeps_a_floor(optimizer, loader, epochs):
     return CosineAnnealingLR(optimizer, epochs * len(loader), eta_min=0.01)
+
+
+@wrong("rate-squared")
+def gives_a_rate_for_a_factor(optimizer, loader, epochs):
+    angles = torch.linspace(0, torch.pi, epochs * len(loader) + 1)
+    rates = optimizer.defaults["lr"] * (1 + angles.cos()) / 2
+    return torch.optim.lr_scheduler.LambdaLR(optimizer, rates.tolist().__getitem__)

@@ -12,6 +12,7 @@ from torchclinic.probes.places import Place, current_place
 from torchclinic.probes.tensors import flat
 
 ROWS, INPUTS, OUTPUTS = 16, 5, 3
+ENTRIES = ROWS * OUTPUTS  # that a batch's loss is the mean of
 FIRST_SCALE, GROWTH_INTERVAL = 256.0, 3
 
 
@@ -77,7 +78,7 @@ class Rig:
         self.updates: list[Update] = []
         # Through lambdas, so that a deep copy of the model still reports to this rig.
         self.model.register_forward_hook(lambda *arguments: self._on_forward(*arguments))
-        self.optimizer.register_step_pre_hook(lambda *_: self._on_step())
+        self.optimizer.register_step_post_hook(lambda *_: self._on_step())  # after any closure
 
     def weights(self) -> torch.Tensor:
         return flat(self.model.parameters())

@@ -2,7 +2,7 @@
 
 import torch
 
-from torchclinic.cases.amp._rig import Rig, Update, alike
+from torchclinic.cases.amp._rig import ENTRIES, FIRST_SCALE, Rig, Update, alike
 from torchclinic.checking import Mistake, Table
 from torchclinic.probes.tensors import clipped
 
@@ -61,6 +61,14 @@ def expect_sum_untouched(rig: Rig, batch: int) -> None:
         )
 
 
+def summed_loss() -> Mistake:
+    return Mistake(
+        "loss-summed",
+        f"Your gradients are {ENTRIES} times too large, and each target has {ENTRIES} entries.",
+        ask="Is your loss the mean of the squared errors, or their sum?",
+    )
+
+
 def expect_gradient(rig: Rig, update: Update, group: int, max_norm: float) -> None:
     passes = [rig.pass_of(update.batch - back) for back in range(group)]
     true = torch.stack([done.exact_gradient for done in passes if done]).mean(dim=0)
@@ -77,6 +85,11 @@ def expect_gradient(rig: Rig, update: Update, group: int, max_norm: float) -> No
             table,
             ask="In which units are the gradients when you clip, and what divides them afterwards?",
         )
+    first = rig.pass_of(0)
+    # A clipped step hides the gradient's size, so there the first backward pass must show it.
+    is_large = first and first.scale and first.scale * group > FIRST_SCALE * ENTRIES * 0.95
+    if alike(yours, clipped(ENTRIES * true, max_norm)) and (max_norm == torch.inf or is_large):
+        raise summed_loss()
     if alike(yours, true):
         ask = "Does clipping come between the last backward pass and the step?"
         raise Mistake("not-clipped", "The gradients reach the step unclipped.", table, ask=ask)

@@ -5,8 +5,9 @@ from unittest.mock import patch
 import torch
 
 from torchclinic.cases.amp._loops import expect_own_scaler, expect_plain_loop
-from torchclinic.cases.amp._rig import Rig
+from torchclinic.cases.amp._rig import ENTRIES, Rig
 from torchclinic.cases.amp._scaler import run
+from torchclinic.cases.amp._updates import summed_loss
 from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.calling import Answer
 
@@ -24,6 +25,8 @@ def check(train: Answer, trial: Trial) -> None:
                 ask="Does the flag reach the autocast around this line?",
                 at=done.place,
             )
+        if done.scale is not None and abs(done.scale - ENTRIES) < 1:
+            raise summed_loss()
         if done.scale is not None and done.scale > 1.5:
             raise Mistake(
                 "scaled-when-off",

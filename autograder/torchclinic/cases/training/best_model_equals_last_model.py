@@ -2,13 +2,21 @@
 
 from torch import nn
 
-from torchclinic.checking import Case, Mistake, Table, Trial
+from torchclinic.checking import Case, Mistake, Table, Trial, on_error
 from torchclinic.checking.calling import Answer
 from torchclinic.probes.calls import CallLog
 from torchclinic.probes.tensors import flat
 
-# The accuracy after each epoch, with the best in the middle, first and last.
-RUNS = ([0.5, 0.8, 0.3, 0.6, 0.55], [0.4, 0.2, 0.3], [0.1, 0.3, 0.2, 0.7])
+# The accuracy after each epoch, with the best in the middle, first and last. Then a model
+# that gets nothing right, a single epoch, and a tie, of which either epoch will do.
+RUNS = (
+    [0.5, 0.8, 0.3, 0.6, 0.55],
+    [0.4, 0.2, 0.3],
+    [0.1, 0.3, 0.2, 0.7],
+    [0.0, 0.0],
+    [0.0],
+    [0.2, 1.0, 1.0, 0.5],
+)
 
 
 def check(keep_best: Answer, trial: Trial) -> None:
@@ -35,7 +43,16 @@ def expect_best(keep_best: Answer, scores: list[float], trial: Trial) -> None:
         epoch = int(flat(net.parameters())[0])
         return scores[epoch - 1] if 1 <= epoch <= len(scores) else 0.0
 
-    with CallLog() as log:
+    nothing_kept = Mistake(
+        "nothing-kept",
+        "At the end there is no snapshot to load.",
+        Table({"accuracy after each epoch": scores}),
+        ask="What is the first epoch's score compared with? Is it sure to win?",
+    )
+    with (
+        on_error("dict-like, got <class 'NoneType'>|UnboundLocalError", nothing_kept),
+        CallLog() as log,
+    ):
         keep_best(model, train_epoch, accuracy, len(scores))
     if trained != len(scores):
         raise Mistake(
@@ -51,8 +68,9 @@ def expect_best(keep_best: Answer, scores: list[float], trial: Trial) -> None:
             Table({"epoch": list(range(1, trained + 1)), "starts from epoch": starts}),
             ask="When should the best weights go back into the model, and how often?",
         )
-    best = 1 + scores.index(max(scores))
     weights, buffers = (set(flat(part).tolist()) for part in (model.parameters(), model.buffers()))
+    tied = [epoch for epoch, score in enumerate(scores, 1) if score == max(scores)]
+    best = next((epoch for epoch in tied if weights == {epoch}), tied[0])
     if weights == buffers == {best}:
         return
 

@@ -7,7 +7,7 @@ from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.calling import Answer
 
 # A patience and validation losses: bumps on the way down, a slow recovery, a plateau, no bumps,
-# an early bump, and records by a hair.
+# an early bump, losses of zero and below, and records by a hair.
 RUNS = (
     (3, (90, 95, 70, 75, 50, 55, 60, 65, 66, 67)),
     (3, (80, 40, 70, 60, 50, 45, 30, 35, 36, 37)),
@@ -15,6 +15,7 @@ RUNS = (
     (4, (70, 75, 76, 77, 60, 65, 66, 67, 68, 69)),
     (1, (90, 80, 70, 60, 50)),
     (1, (30, 20, 25, 10, 15)),
+    (2, (10, 0, 5, -10, -5, -8, -7)),
     (2, (50, 49.9999, 49.9998, 49.9997, 55, 56)),
 )
 

@@ -17,6 +17,7 @@ def check(make_scheduler: Answer, trial: Trial) -> None:
         expect_cosine(
             make_scheduler, DataLoader(data, size, drop_last=drop_last), epochs, lr, trial
         )
+    expect_cosine(make_scheduler, DataLoader(data, 3, sampler=range(20)), 1, 0.5, trial)
 
 
 def cosine(lr: float, length: int, updates: int) -> list[float]:
@@ -62,6 +63,13 @@ def expect_cosine(
         )
 
     overview = table(0, updates // 3, 2 * updates // 3, updates - 1)
+    if trial.close(torch.tensor(rates), lr * torch.tensor(expected)):
+        raise Mistake(
+            "rate-squared",
+            "The curve has the right shape, but is multiplied by the optimiser's rate twice.",
+            overview,
+            ask="Does your scheduler expect a rate from you, or a factor?",
+        )
     rises = [i for i, (now, then) in enumerate(pairwise(rates)) if then > now + 1e-9]
     if rises and rises[0] > 0:
         raise Mistake(

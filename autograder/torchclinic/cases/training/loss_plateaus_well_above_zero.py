@@ -89,7 +89,7 @@ CASE = Case(
     minutes=4,
     check=check,
     hints=(
-        "Which line of the picture above does your function follow?",
+        "Which line of the chapter's first picture does your function follow?",
         "List the steps that `cross_entropy` takes. Has one of them been taken already?",
         "The loss and the dashboard need different numbers. Both can start from the argument.",
     ),

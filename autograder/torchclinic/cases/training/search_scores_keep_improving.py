@@ -16,6 +16,7 @@ def check(search: Answer, trial: Trial) -> None:
 
 def expect_search(search: Answer, width: int, rates: list[float], trial: Trial) -> None:
     model = nn.Sequential(nn.Linear(4, width), nn.BatchNorm1d(width)).to(trial.device)
+    model(trial.randn(6, 4))  # so that its statistics are not those of a new layer
     weights, buffers = flat(model.parameters()), flat(model.buffers())
     scores: list[float] = []
     left_behind: list[torch.Tensor] = []
