@@ -70,7 +70,7 @@ def zeroes_in_place(x, padding):
     return x.sum(dim=1) / count(~padding).clamp(min=1)
 
 
-@wrong("wrong-values")
+@wrong("wrong-count")
 def counts_what_is_not_zero(x, padding):
     kept = x.masked_fill(padding[..., None], 0)
-    return kept.sum(dim=1) / (kept > 0).sum(dim=1).clamp(min=1)
+    return kept.sum(dim=1) / (kept != 0).sum(dim=1).clamp(min=1)
