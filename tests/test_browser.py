@@ -3,6 +3,12 @@ from tests.notebooks import FIRST
 from torchclinic.checking.progress import ProgressFolder
 
 INDEX = "data-windowed-list-index"  # a cell's place in its notebook
+HELP = [  # a cell's code, the label of the card that it shows, and something on that card
+    ("with show_error():\n    torch.ones(6).view(4)\nexplain()", "The error that I read", "[4]"),
+    (f"hint({FIRST!r}, 3)", "Hint 3 of 3", "solution("),
+    (f"solution({FIRST!r})", "Solution: A line from", "/ 255"),
+    (f"starter({FIRST!r})", "Starter: A line from", "astype"),
+]
 
 
 @needs_browser
@@ -27,4 +33,26 @@ def test_a_learner_solves_a_case_in_jupyterlab(tmp_path):
             page.locator(f'.jp-Cell.jp-mod-active[{INDEX}="{at + 1}"]').wait_for()
         passed = scroll_to(page, page.locator(".torchclinic", has_text="Solved: A line from"))
         assert "Next: “A new release" in passed.text_content()
-    assert ProgressFolder(tmp_path / "workspace").get(FIRST).solved
+        assert ProgressFolder(tmp_path / "workspace").get(FIRST).solved
+
+        for code, label, content in HELP:
+            run_in_a_new_cell(page, code)
+            card = scroll_to(page, page.locator(".torchclinic", has_text=label))
+            assert content in card.text_content()
+        assert not ProgressFolder(tmp_path / "workspace").get(FIRST).solved
+        assert card.locator("pre").evaluate("pre => getComputedStyle(pre).wordBreak") == "normal"
+
+        overview = scroll_to(page, page.locator(".torchclinic", has_text="Solved 0 of"))
+        overview.get_by_role("link", name="01_tensors").click()
+        page.locator(".lm-TabBar-tabLabel", has_text="01_tensors.ipynb").wait_for()
+
+
+def run_in_a_new_cell(page, code):
+    at = int(page.locator(".jp-Cell.jp-mod-active").get_attribute(INDEX))
+    page.keyboard.press("Escape")
+    page.keyboard.press("b")
+    cell = page.locator(f'.jp-Cell.jp-mod-active[{INDEX}="{at + 1}"]')
+    cell.locator(".cm-content").click()
+    page.keyboard.insert_text(code)
+    page.keyboard.press("ControlOrMeta+Enter")
+    cell.locator(".jp-OutputArea-output").first.wait_for()

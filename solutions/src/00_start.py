@@ -278,6 +278,9 @@ print(x + ones, "on", x.device)
 # | [13 Export](13_export.ipynb) | run a model without its Python code | an exported model fails or differs |
 # | [14 Capstone](14_capstone.ipynb) | audit a whole program with several faults | you want to test yourself |
 #
+# **Builds.** Chapters 01 to 13 each end with a build, which you write from a specification and an empty
+# body. Its check ticks the requirements off one by one, and then your code does some real work.
+#
 # **The fast track.** If you already use PyTorch, run a chapter's set-up cell and go straight to its
 # cases; the table of contents in the left sidebar lists them. Read the section above a case only
 # when it beats you. [12 · Debugging](12_debugging.ipynb) has a longer table from symptom to
