@@ -11,7 +11,7 @@ import torch
 
 from torchclinic.checking.mistake import Mistake
 from torchclinic.checking.trial import Trial
-from torchclinic.probes.places import Place, is_unwritten, place_of_frame
+from torchclinic.probes.places import Place, is_unwritten, place_of_error, place_of_frame
 
 
 class Requirements:
@@ -31,7 +31,8 @@ class Requirements:
                     "not-written",
                     "This part is not written yet.",
                     ask="What is the least code that meets the first open requirement?",
-                ) from error
+                    at=place_of_error(error),
+                ) from None
             trial.requirements_met += 1
 
 

@@ -39,7 +39,7 @@ def once_written() -> Iterator[None]:
     except NotImplementedError as error:
         if not is_unwritten(error):
             raise
-        print("This needs your build. Write it in the cell above, and run this one again.")
+        print("This needs your build. Write it, run its cell, and then run this one again.")
 
 
 @contextmanager
