@@ -45,6 +45,9 @@ VARIANTS.mark_edit(
 )
 VARIANTS.mark_edit("not-compiled+stale-gradients", EAGER | {"optimizer.zero_grad()": "pass"})
 VARIANTS.mark_edit("not-compiled+weights-stay", EAGER | {"lr=0.003": "lr=0"})
+VARIANTS.mark_edit(
+    "not-compiled+wrong-loss", EAGER | {"(tokens), y)": '(tokens), y, reduction="sum")'}
+)
 VARIANTS.mark_edit(None, {"DDP(compiled)": "torch.compile(DDP(model))"})
 
 

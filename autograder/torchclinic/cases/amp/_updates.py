@@ -40,6 +40,10 @@ def expect_steps(rig: Rig, group: int = 1) -> None:
                 at=update.place,
             )
     if yours != expected:
+        for update in rig.updates[:1]:  # a summed loss overflows where the mean would not
+            done = rig.pass_of(update.batch)
+            if done and alike(update.gradient, ENTRIES * done.exact_gradient):
+                raise summed_loss()
         ask = "Under which condition, and how many times, does the step run?"
         raise Mistake("steps-miscounted", "The optimiser steps at the wrong times.", table, ask=ask)
 

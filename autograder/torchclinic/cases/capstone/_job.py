@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 import torch.distributed as dist
@@ -106,7 +107,18 @@ def three_runs(job: Answer, dataset: TensorDataset, folder: Path, seed: int) -> 
     from torchclinic.probes.graphs import watch  # slow to import, and only ranks need it
 
     witness = Witness()
-    with watch(witness.kernels), optimizers.register_optimizer_step_pre_hook(witness.before_update):
+    scale = torch.amp.GradScaler.scale
+
+    def noting_scale(scaler: torch.amp.GradScaler, loss: torch.Tensor) -> torch.Tensor:
+        for each in witness.run.passes[-1:]:
+            each.scale = scaler.get_scale()
+        return scale(scaler, loss)
+
+    with (
+        watch(witness.kernels),
+        optimizers.register_optimizer_step_pre_hook(witness.before_update),
+        mock.patch.object(torch.amp.GradScaler, "scale", noting_scale),
+    ):
         unbroken = witness.start(job, dataset, folder / "unbroken", STEPS, seed)
         stopped = witness.start(job, dataset, folder / "resumed", STOP, seed)
         witness.overflow_at = None

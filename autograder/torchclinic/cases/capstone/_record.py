@@ -23,6 +23,7 @@ class ForwardPass:
     in_training_mode: bool = True
     has_graph: bool = True
     gradient: torch.Tensor | None = None  # of the loss, with respect to the scores
+    scale: float | None = None  # what a gradient scaler multiplied the loss by
     leftovers: dict[int, torch.Tensor] = field(default_factory=dict)  # by the weight's id
 
     def note_backward(self, gradient: torch.Tensor, model: nn.Module) -> None:
@@ -112,7 +113,9 @@ def audit_steps(
         allowed = [scores.softmax(1) - target]
         if scores.logsumexp(1).abs().max() < 1e-3:  # log-probabilities, which suit `nll_loss`
             allowed.append(-target)
-        if scaled:
+        if each.scale:
+            gradient = gradient / each.scale
+        elif scaled:  # by hand, so the gradient's direction is all that can be judged
             gradient = gradient * allowed[0].norm() / gradient.norm()
         are_probabilities = scores.min() >= 0 and (scores.sum(1) - 1).abs().max() < 1e-3
         fits.append(
