@@ -14,7 +14,7 @@
 # - read a GPU's memory figures, and find a leak;
 # - train with a batch or a model that does not fit.
 #
-# You need the chapters up to [05 · Training](05_training.ipynb), and **no GPU**. Allow **2 hours**.
+# You need the chapters up to [05 · Training](05_training.ipynb), and **no GPU**. Allow **2½ hours**.
 
 # %% role="setup"
 import torch
@@ -23,7 +23,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint, checkpoint_sequential
 
 from torchclinic import check, explain, hint, progress, solution, starter
-from torchclinic.lessons import data, models, show_error
+from torchclinic.lessons import data, models, once_written, show_error
 from torchclinic.lessons.devices import draw_memory, make_blocks, report_traffic
 from torchclinic.probes import sim
 
@@ -79,40 +79,6 @@ weight = layer.weight
 layer.to(device)
 print("the same parameter:", layer.weight is weight, " now on", weight.device)
 
-# %% [markdown] case="tensor-stays-on-cpu"
-# > *“`Expected all tensors to be on the same device`. But I call `.to(device)` on the model and on
-# > every single tensor in the batch. I even wrote a function for it.”*
-#
-# A batch is a dictionary. Its values are tensors, and other things such as lists of file names.
-# `move_batch(batch, device)` should return a dictionary with the same keys, in which each tensor is
-# on the given device with its dtype and values unchanged, and everything else is as it was. The
-# caller keeps its own `batch` for later, so leave that alone.
-
-
-# %% role="starter"
-def move_batch(batch, device):
-    for value in batch.values():
-        if isinstance(value, torch.Tensor):
-            value.to(device)
-    return batch
-
-
-# %% role="solution"
-def move_batch(batch, device):
-    # to returns the copy, so the copies are what the new dictionary must hold
-    return {
-        key: value.to(device) if isinstance(value, torch.Tensor) else value
-        for key, value in batch.items()
-    }
-
-
-# %% role="try"
-batch = {"features": torch.ones(2, 3), "labels": torch.tensor([0, 1]), "files": ["a.png", "b.png"]}
-nn.Linear(3, 2).to(device)(move_batch(batch, device)["features"])
-
-# %% role="check"
-check("tensor-stays-on-cpu", move_batch)
-
 # %% [markdown]
 # ## Code for any device
 #
@@ -165,37 +131,39 @@ for name, make in ways.items():
 # *every* process, so separate runs all crowd onto it; start each with its own, as in
 # `CUDA_VISIBLE_DEVICES=1 python train.py`.
 
-# %% [markdown] case="inputs-and-weights-on-different-devices"
-# > *“The model is on the GPU and so is every input; I printed them all. The error says that
-# > something is on the CPU, in a function that has no weights at all.”*
+# %% [markdown] case="tensor-stays-on-cpu"
+# > *“`Expected all tensors to be on the same device`. But I call `.to(device)` on the model and on
+# > every single tensor in the batch. I even wrote a function for it.”*
 #
-# `running_mean(x)` takes a float32 tensor of shape `(batch, time)`. At each time step the result
-# holds the mean of the steps up to and including that one. It should work wherever `x` is, the CPU
-# included, leave the result there too, and copy nothing between devices.
+# A batch is a dictionary. Its values are tensors, and other things such as lists of file names.
+# `move_batch(batch, device)` should return a dictionary with the same keys, in which each tensor is
+# on the given device with its dtype and values unchanged, and everything else is as it was. The
+# caller keeps its own `batch` for later, so leave that alone.
 
 
 # %% role="starter"
-def running_mean(x):
-    time = x.shape[1]
-    earlier = torch.ones(time, time).triu()  # column t has a 1 for each step up to t
-    return x @ earlier / torch.arange(1, time + 1)
+def move_batch(batch, device):
+    for value in batch.values():
+        if isinstance(value, torch.Tensor):
+            value.to(device)
+    return batch
 
 
 # %% role="solution"
-def running_mean(x):
-    time = x.shape[1]
-    # both new tensors are made where x is, whichever device that may be
-    earlier = torch.ones(time, time, device=x.device).triu()
-    return x @ earlier / torch.arange(1, time + 1, device=x.device)
+def move_batch(batch, device):
+    # to returns the copy, so the copies are what the new dictionary must hold
+    return {
+        key: value.to(device) if isinstance(value, torch.Tensor) else value
+        for key, value in batch.items()
+    }
 
 
 # %% role="try"
-x = torch.tensor([[2.0, 4.0, 9.0]])
-print(running_mean(x))  # should be 2, 3, 5
-print(running_mean(x.to(device)))
+batch = {"features": torch.ones(2, 3), "labels": torch.tensor([0, 1]), "files": ["a.png", "b.png"]}
+nn.Linear(3, 2).to(device)(move_batch(batch, device)["features"])
 
 # %% role="check"
-check("inputs-and-weights-on-different-devices", running_mean)
+check("tensor-stays-on-cpu", move_batch)
 
 # %% [markdown]
 # ## What `to` leaves behind
@@ -321,14 +289,44 @@ for where in ["cpu", device]:
 # %% role="check"
 check("optimizer-fails-after-model-move", move_training)
 
+# %% [markdown] case="inputs-and-weights-on-different-devices"
+# > *“The model is on the GPU and so is every input; I printed them all. The error says that
+# > something is on the CPU, in a function that has no weights at all.”*
+#
+# `running_mean(x)` takes a float32 tensor of shape `(batch, time)`. At each time step the result
+# holds the mean of the steps up to and including that one. It should work wherever `x` is, the CPU
+# included, leave the result there too, and copy nothing between devices.
+
+
+# %% role="starter"
+def running_mean(x):
+    time = x.shape[1]
+    earlier = torch.ones(time, time).triu()  # column t has a 1 for each step up to t
+    return x @ earlier / torch.arange(1, time + 1)
+
+
+# %% role="solution"
+def running_mean(x):
+    time = x.shape[1]
+    # both new tensors are made where x is, whichever device that may be
+    earlier = torch.ones(time, time, device=x.device).triu()
+    return x @ earlier / torch.arange(1, time + 1, device=x.device)
+
+
+# %% role="try"
+x = torch.tensor([[2.0, 4.0, 9.0]])
+print(running_mean(x))  # should be 2, 3, 5
+print(running_mean(x.to(device)))
+
+# %% role="check"
+check("inputs-and-weights-on-different-devices", running_mean)
+
 # %% [markdown]
 # ## Waiting for the device
 #
 # The host does not wait for a kernel to finish. It puts the kernel in the device's queue and runs
 # on, so the two work at the same time. But when Python needs a *value*, the host must stop until
 # the queue is empty. That is a **synchronisation**. Which of these lines cause one?
-# (`torch.where(mask, a, b)` takes each entry from `a` where the mask is true, and from `b`
-# elsewhere.)
 
 # %%
 x = torch.randn(1000, device=device)
@@ -528,53 +526,6 @@ draw_memory({"the number, with its graph": leaking, "the number alone": healthy}
 # the step: lists, running totals, attributes, hooks. Summing the training loss itself leaks more slowly,
 # and on the host: its backward pass has freed the activations, but the graph's nodes pile up.
 
-# %% [markdown] case="memory-climbs-with-running-loss"
-# > *“I added a second metric to my training loop, and now it runs out of memory near the end of the
-# > epoch. The metric is one number. A smaller batch only makes it die a little later.”*
-#
-# `train_epoch(model, optimizer, batches)` should make one update for each `(x, target)` pair, on the
-# mean squared error. It returns, as a Python float, the average over the batches of the mean absolute
-# error before that batch's update. The batches are of one size, and arrive one at a time, on the
-# device. Beyond a number or two per step, memory must not grow.
-
-
-# %% role="starter"
-def train_epoch(model, optimizer, batches):
-    total, steps = 0, 0
-    for x, target in batches:
-        optimizer.zero_grad()
-        prediction = model(x)
-        F.mse_loss(prediction, target).backward()
-        optimizer.step()
-        total += (prediction - target).abs().mean()
-        steps += 1
-    return (total / steps).item()
-
-
-# %% role="solution"
-def train_epoch(model, optimizer, batches):
-    total, steps = 0, 0
-    for x, target in batches:
-        optimizer.zero_grad()
-        prediction = model(x)
-        F.mse_loss(prediction, target).backward()
-        optimizer.step()
-        # no backward pass goes through the metric, so nothing else would free its graph
-        total += (prediction.detach() - target).abs().mean()
-        steps += 1
-    return (total / steps).item()
-
-
-# %% role="try"
-layer = nn.Linear(64, 64).to(device)
-batches = ((x, x) for x in (torch.randn(1024, 64, device=device) for _ in range(20)))
-with sim.session() as activity:
-    train_epoch(layer, torch.optim.SGD(layer.parameters(), lr=0.1), batches)
-draw_memory({"your epoch": activity})  # the teeth should all be level
-
-# %% role="check"
-check("memory-climbs-with-running-loss", train_epoch)
-
 # %% [markdown]
 # The thing that holds a tensor need not be in sight. A hook from chapter 03 belongs to its module, and
 # keeps alive whatever it refers to, long after the function that registered it has returned. The next
@@ -585,8 +536,9 @@ check("memory-climbs-with-running-loss", train_epoch)
 # > memory, and only restarting the notebook cures it.”*
 #
 # `features_of(model, layer, x)` should run `model(x)` and return what `layer`, one of its modules, put
-# out. The result carries no graph. Afterwards the model is as it was, with the hooks that it had before
-# and no others, even if the forward pass raised an error. Let such an error through.
+# out. The result carries no graph. Afterwards the model is as it was, in the same modes and with just
+# the hooks that it had before, even if the forward pass raised an error. Let such an error
+# through.
 
 
 # %% role="starter"
@@ -684,6 +636,53 @@ print("it fits")
 # %% role="check"
 check("large-batch-runs-out-of-memory", big_step)
 
+# %% [markdown] case="memory-climbs-with-running-loss"
+# > *“I added a second metric to my training loop, and now it runs out of memory near the end of the
+# > epoch. The metric is one number. A smaller batch only makes it die a little later.”*
+#
+# `train_epoch(model, optimizer, batches)` should make one update for each `(x, target)` pair, on the
+# mean squared error. It returns, as a Python float, the average over the batches of the mean absolute
+# error before that batch's update. The batches are of one size, and arrive one at a time, on the
+# device. Beyond a number or two per step, memory must not grow.
+
+
+# %% role="starter"
+def train_epoch(model, optimizer, batches):
+    total, steps = 0, 0
+    for x, target in batches:
+        optimizer.zero_grad()
+        prediction = model(x)
+        F.mse_loss(prediction, target).backward()
+        optimizer.step()
+        total += (prediction - target).abs().mean()
+        steps += 1
+    return (total / steps).item()
+
+
+# %% role="solution"
+def train_epoch(model, optimizer, batches):
+    total, steps = 0, 0
+    for x, target in batches:
+        optimizer.zero_grad()
+        prediction = model(x)
+        F.mse_loss(prediction, target).backward()
+        optimizer.step()
+        # no backward pass goes through the metric, so nothing else would free its graph
+        total += (prediction.detach() - target).abs().mean()
+        steps += 1
+    return (total / steps).item()
+
+
+# %% role="try"
+layer = nn.Linear(64, 64).to(device)
+batches = ((x, x) for x in (torch.randn(1024, 64, device=device) for _ in range(20)))
+with sim.session() as activity:
+    train_epoch(layer, torch.optim.SGD(layer.parameters(), lr=0.1), batches)
+draw_memory({"your epoch": activity})  # the teeth should all be level
+
+# %% role="check"
+check("memory-climbs-with-running-loss", train_epoch)
+
 # %% [markdown]
 # ## When the model does not fit
 #
@@ -732,10 +731,10 @@ draw_memory({"everything kept": plain, "four checkpointed stretches": checkpoint
 # > *“I turned on activation checkpointing. The step got slower, as promised, and the peak memory is
 # > exactly what it was.”*
 #
-# `run_blocks(blocks, x)` should apply a list of modules to `x` in order. The output, and the gradients
-# of every block, must be those of a plain loop; the blocks use dropout, and `x` requires no gradient.
-# With twelve blocks, the peak memory of a forward and backward pass should be under half that of the
-# plain loop. Copy nothing to the host.
+# `run_blocks(blocks, x)` should apply a list of one or more modules to `x` in order. The output, and the
+# gradients of every block, must be those of a plain loop; the blocks use dropout, and `x` requires
+# no gradient. With twelve blocks, the peak memory of a forward and backward pass should be
+# under half that of the plain loop. Copy nothing to the host.
 
 
 # %% role="starter"
@@ -763,11 +762,115 @@ draw_memory({"a plain loop": plain, "yours": yours}, broken=1)
 # %% role="check"
 check("deep-model-memory-grows-with-depth", run_blocks)
 
+# %% [markdown] case="build-step-that-fits"
+# The right size of piece depends on the model, the GPU and whoever else is using it. Write a step
+# that finds the size by itself. When memory runs out, torch raises `torch.OutOfMemoryError`, and you
+# can catch that like any other error. All of torch is allowed here.
+#
+# `fitting_step(model, loss_fn, optimizer, x, y, piece)` gets a batch that is already on the device.
+# `loss_fn(model(x), y)` is the mean loss of the samples that it is given. The model has no batch norm.
+#
+# 1. Make exactly the one update that the whole batch would give, whatever gradients were left from
+#    before. Send the samples through in pieces of `piece`, or of `len(x)` if that is less. The last
+#    piece may be short.
+# 2. Return two numbers: the whole batch's mean loss before the update, and the size of piece that you
+#    ended with, so that the next call can start from it.
+# 3. If memory runs out, halve the size, rounding down, and try again, as often as it takes. That may
+#    happen in any piece, and in the middle of a forward or a backward pass. The update and the loss
+#    must still be those of the whole batch.
+# 4. When a piece begins, no activations of an earlier piece or of a failed forward pass may still be
+#    in memory. Beware: an error refers to the variables of every function that it came through.
+# 5. If even one sample does not fit, let the `torch.OutOfMemoryError` through. Let any other error
+#    through at once. Either way, make no update.
+
+
+# %% role="starter"
+def fitting_step(model, loss_fn, optimizer, x, y, piece):
+    """Make the whole batch's update in pieces that fit. Return its loss, and their size."""
+    raise NotImplementedError
+
+
+# %% role="solution"
+def accumulate(model, loss_fn, x, y, piece):
+    """One attempt. Its tensors are local, so they go when it does."""
+    total = 0
+    for inputs, targets in zip(x.split(piece), y.split(piece), strict=True):
+        share = loss_fn(model(inputs), targets) * len(inputs) / len(x)
+        share.backward()
+        total += share.detach()
+    return total.item()
+
+
+def fitting_step(model, loss_fn, optimizer, x, y, piece):
+    """Make the whole batch's update in pieces that fit. Return its loss, and their size."""
+    piece = min(piece, len(x))
+    while True:
+        optimizer.zero_grad()  # a failed attempt may have left part of a gradient
+        try:
+            mean_loss = accumulate(model, loss_fn, x, y, piece)
+        except torch.OutOfMemoryError:
+            if piece == 1:
+                raise
+            piece //= 2  # and no retry in here, where the error still holds the activations
+        else:
+            optimizer.step()
+            return mean_loss, piece
+
+
+# %% role="try"
+wide = nn.Sequential(nn.Linear(8, 4096), nn.Tanh(), nn.Linear(4096, 3)).to(device)
+x, y = torch.randn(200, 8, device=device), torch.randint(3, (200,), device=device)
+print("the loss should be", F.cross_entropy(wide(x), y).item())
+sgd = torch.optim.SGD(wide.parameters(), lr=0.1)
+with once_written(), sim.session(memory=3 * MiB):
+    print(fitting_step(wide, F.cross_entropy, sgd, x, y, piece=200))  # 200 at once do not fit
+
+# %% role="check"
+check("build-step-that-fits", fitting_step)
+
+# %% [markdown] role="use"
+# Train a wide MLP with your step, on a device that you have to share. After five steps, and again
+# after ten, a neighbour takes more of the memory. Then repeat the run with room to spare.
+
+# %% role="use"
+from torchclinic.lessons.results import draw_curves
+
+
+def train_within(limits):
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Flatten(), nn.Linear(49, 1024), nn.ReLU(), nn.Linear(1024, 10)).to(
+        device
+    )
+    descent = torch.optim.SGD(net.parameters(), lr=0.05)
+    thumbnails, size, log = F.avg_pool2d(images, 4), 384, []
+    for x, y, limit in zip(thumbnails.split(384), labels.split(384), limits, strict=False):
+        x, y = x.to(device), y.to(device)
+        with sim.session(memory=limit * MiB):
+            value, size = fitting_step(net, F.cross_entropy, descent, x, y, size)
+        log.append((float(value), size))
+    return zip(*log, strict=True)
+
+
+with once_written():
+    roomy_losses, roomy_sizes = train_within([256] * 15)
+    shared_losses, shared_sizes = train_within([256] * 5 + [4] * 5 + [2] * 5)
+    panels = {
+        "samples in a piece": {"alone": roomy_sizes, "shared": shared_sizes},
+        "loss": {"alone": roomy_losses, "shared": shared_losses},
+    }
+    draw_curves(panels, x="step")
+
+# %% [markdown] role="use"
+# The pieces shrink each time that the memory does, and the run goes on. On the right you can see only
+# one line, because the two lie on top of each other: the model learns just as it would have.
+
 # %% [markdown]
 # ## Recap
 #
 # You can run a script of your own on the simulated device, before you rent a GPU:
 # `python run.py sim train.py`.
+#
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -779,6 +882,8 @@ check("deep-model-memory-grows-with-depth", run_blocks)
 # | memory is a staircase | a total, list or hook holds graphs | detach what you keep; remove hooks |
 # | out of memory, with much reserved | fragmentation | fewer different sizes |
 # | out of memory at the first step | too many activations | accumulate gradients, or checkpoint |
+#
+# </details>
 #
 # Read more: [CUDA semantics](https://docs.pytorch.org/docs/stable/notes/cuda.html) and
 # [`torch.utils.checkpoint`](https://docs.pytorch.org/docs/stable/checkpoint.html).

@@ -15,7 +15,7 @@
 # - tell which of four limits holds a program back, and what would help.
 #
 # You need the chapters up to [06 · Devices and memory](06_devices.ipynb), and **no GPU**. Allow
-# **90 minutes**.
+# **2 hours**.
 
 # %% role="setup"
 import statistics
@@ -27,7 +27,7 @@ from torch import nn
 from torch.profiler import ProfilerActivity, profile, record_function, schedule
 
 from torchclinic import check, explain, hint, progress, solution, starter
-from torchclinic.lessons import data, models, profiling
+from torchclinic.lessons import data, models, once_written, profiling
 from torchclinic.probes import sim
 
 profiling.quieten_logs()  # of the profiler, and of the next import
@@ -69,49 +69,6 @@ profiling.draw_calls([readings[i + 1] - readings[i] for i in range(30)])
 #
 # Later bars vary too, whenever the computer attends to something else. Such noise only ever adds time.
 # A few tall bars pull the mean up, but hardly move the **median**, the middle value in sorted order.
-
-# %% [markdown] case="first-candidate-always-loses"
-# > *“I timed two versions of my layer, and the new one was far quicker. Then I swapped the two lines,
-# > and the old one was far quicker.”*
-#
-# `typical_seconds(f)` should return how many seconds one call of `f()` usually takes, by
-# `time.perf_counter`. `f` runs on the host, and you may call it as often as you like. Up to three
-# calls at the start are slow, and later about one in ten is interrupted. Neither may sway the result.
-
-
-# %% role="starter"
-def typical_seconds(f):
-    start = time.perf_counter()
-    f()
-    return time.perf_counter() - start
-
-
-# %% role="solution"
-def typical_seconds(f):
-    for _ in range(5):  # the one-off costs are paid before any clock runs
-        f()
-    times = []
-    for _ in range(21):
-        start = time.perf_counter()
-        f()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)  # unlike a mean, it ignores the odd interrupted call
-
-
-# %% role="try"
-cold = [0.05]
-
-
-def layer_call():
-    time.sleep(cold.pop() if cold else 0.002)
-
-
-with sim.session(), sim.virtual_time():
-    for name in ["first", "second"]:
-        print(f"timed {name}: {typical_seconds(layer_call):.3f} s")  # both should be 0.002
-
-# %% role="check"
-check("first-candidate-always-loses", typical_seconds)
 
 # %% [markdown]
 # ## Let PyTorch hold the stopwatch
@@ -178,6 +135,102 @@ def read_when_idle():
 
 time_lines(read_when_idle)
 
+# %% [markdown]
+# Waiting has a price, so take it out again when you have measured. A **timeline** shows why: it has one
+# lane for the host and one for the device. In each of these four steps the host spends a millisecond
+# preparing a batch, and then launches a forward pass. One run reads the loss in every step.
+
+
+# %%
+def four_steps(after_step):
+    with sim.session() as activity, sim.virtual_time(), torch.no_grad():
+        for _ in range(4):
+            time.sleep(0.001)
+            after_step(wide(x).mean())
+        torch.accelerator.synchronize()
+    return activity
+
+
+profiling.draw_timeline(
+    {
+        "a wait in every step": four_steps(lambda loss: loss.item()),
+        "one wait at the end": four_steps(lambda loss: None),
+    }
+)
+
+# %% [markdown]
+# Notice the gaps in the upper device lane: host and device take turns. Below, the host prepares the
+# next batch while the device is busy with this one, and the same work ends much sooner.
+
+# %% [markdown] case="first-candidate-always-loses"
+# > *“I timed two versions of my layer, and the new one was far quicker. Then I swapped the two lines,
+# > and the old one was far quicker.”*
+#
+# `typical_seconds(f)` should return how many seconds one call of `f()` usually takes, by
+# `time.perf_counter`. `f` runs on the host, and you may call it as often as you like. Up to three
+# calls at the start are slow, and later about one in ten is interrupted. Neither may sway the result.
+
+
+# %% role="starter"
+def typical_seconds(f):
+    start = time.perf_counter()
+    f()
+    return time.perf_counter() - start
+
+
+# %% role="solution"
+def typical_seconds(f):
+    for _ in range(5):  # the one-off costs are paid before any clock runs
+        f()
+    times = []
+    for _ in range(21):
+        start = time.perf_counter()
+        f()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)  # unlike a mean, it ignores the odd interrupted call
+
+
+# %% role="try"
+cold = [0.05]
+
+
+def layer_call():
+    time.sleep(cold.pop() if cold else 0.002)
+
+
+with sim.session(), sim.virtual_time():
+    for name in ["first", "second"]:
+        print(f"timed {name}: {typical_seconds(layer_call):.3f} s")  # both should be 0.002
+
+# %% role="check"
+check("first-candidate-always-loses", typical_seconds)
+
+# %% [markdown]
+# ## Events
+#
+# An **event** is a marker that you put in the queue. The device notes the time when it gets there, so
+# two events measure a stretch of its work without holding up the host. You wait only once, before you
+# ask for the result, which is in *milliseconds*. On CUDA the class is `torch.cuda.Event`. Will the
+# events agree with the host's clock about this step?
+
+# %%
+start, end = torch.sim.Event(enable_timing=True), torch.sim.Event(enable_timing=True)
+with sim.session(), sim.virtual_time():
+    began = time.perf_counter()
+    time.sleep(0.005)  # reading a batch
+    start.record()
+    wide(x)
+    end.record()
+    end.synchronize()
+    print(f"between the events: {start.elapsed_time(end):.1f} ms")
+    print(f"the whole step:     {1000 * (time.perf_counter() - began):.1f} ms")
+
+# %% [markdown]
+# Both are right. Events see only what lies between them, and only in their own queue; a real GPU
+# can have several queues, called **streams**, like the `torch.cuda.Stream` of chapter 04. So a
+# quick model is not yet a quick step. Whenever you time the parts of something, time the whole as
+# well, and see whether they add up.
+
 # %% [markdown] case="gpu-timings-make-no-sense"
 # > *“My GPU multiplies two matrices in ten microseconds, whatever their size. When I tried to correct
 # > for that, a tiny product came out slower than a huge one.”*
@@ -212,58 +265,6 @@ with sim.session(), sim.virtual_time():
 
 # %% role="check"
 check("gpu-timings-make-no-sense", device_seconds)
-
-# %% [markdown]
-# Waiting has a price, so take it out again when you have measured. A **timeline** shows why: it has one
-# lane for the host and one for the device. In each of these four steps the host spends a millisecond
-# preparing a batch, and then launches a forward pass. One run reads the loss in every step.
-
-
-# %%
-def four_steps(after_step):
-    with sim.session() as activity, sim.virtual_time(), torch.no_grad():
-        for _ in range(4):
-            time.sleep(0.001)
-            after_step(wide(x).mean())
-        torch.accelerator.synchronize()
-    return activity
-
-
-profiling.draw_timeline(
-    {
-        "a wait in every step": four_steps(lambda loss: loss.item()),
-        "one wait at the end": four_steps(lambda loss: None),
-    }
-)
-
-# %% [markdown]
-# Notice the gaps in the upper device lane: host and device take turns. Below, the host prepares the
-# next batch while the device is busy with this one, and the same work ends much sooner.
-#
-# ## Events
-#
-# An **event** is a marker that you put in the queue. The device notes the time when it gets there, so
-# two events measure a stretch of its work without holding up the host. You wait only once, before you
-# ask for the result, which is in *milliseconds*. On CUDA the class is `torch.cuda.Event`. Will the
-# events agree with the host's clock about this step?
-
-# %%
-start, end = torch.sim.Event(enable_timing=True), torch.sim.Event(enable_timing=True)
-with sim.session(), sim.virtual_time():
-    began = time.perf_counter()
-    time.sleep(0.005)  # reading a batch
-    start.record()
-    wide(x)
-    end.record()
-    end.synchronize()
-    print(f"between the events: {start.elapsed_time(end):.1f} ms")
-    print(f"the whole step:     {1000 * (time.perf_counter() - began):.1f} ms")
-
-# %% [markdown]
-# Both are right. Events see only what lies between them, and only in their own queue; a real GPU
-# can have several queues, called **streams**, like the `torch.cuda.Stream` of chapter 04. So a
-# quick model is not yet a quick step. Whenever you time the parts of something, time the whole as
-# well, and see whether they add up.
 
 # %% [markdown] case="faster-model-same-epoch-time"
 # > *“My timers say that fetching data takes no time and that it all goes into the model. I halved the
@@ -355,6 +356,31 @@ print(prof.key_averages().table(sort_by="cpu_time_total", row_limit=8, max_name_
 # and streams that [Perfetto](https://ui.perfetto.dev) can open. The profiler cannot see inside the
 # simulated device.
 
+# %% [markdown]
+# The profiler also answers *what really runs?* Follow a function through PyTorch's Python source, and
+# the trail ends before any arithmetic. There the **dispatcher** takes over, which chooses compiled code
+# by device, dtype and more. Ask the profiler instead.
+
+# %%
+pictures, gradient = torch.randn(4, 3, 8, 8), torch.randn(4, 5, 6, 6)
+calls = {
+    "log_softmax": lambda: F.log_softmax(pictures, dim=1),
+    "conv2d_weight": lambda: torch.nn.grad.conv2d_weight(pictures, (5, 3, 3, 3), gradient),
+}
+for name, run in calls.items():
+    with profile(activities=[ProfilerActivity.CPU]) as prof:
+        run()
+    print(
+        name,
+        "runs",
+        [row.key for row in prof.key_averages() if "soft" in row.key or "conv" in row.key],
+    )
+
+# %% [markdown]
+# Those are the names to look up in `native_functions.yaml`, in PyTorch's source. On CUDA you would also
+# see the names of kernels. NVIDIA's libraries choose them by shape, GPU and version, so they can change
+# with an upgrade although your code has not. Compare profiles by operator, such as `aten::mm`.
+
 # %% [markdown] case="profile-blames-the-wrapper"
 # > *“I wrote a summary of my profile. It says that I have four different convolutions, which cost
 # > exactly the same. My model has one.”*
@@ -390,30 +416,6 @@ for name, share in hot_spots(recording.key_averages(), 4).items():
 check("profile-blames-the-wrapper", hot_spots)
 
 # %% [markdown]
-# The profiler also answers *what really runs?* Follow a function through PyTorch's Python source, and
-# the trail ends before any arithmetic. There the **dispatcher** takes over, which chooses compiled code
-# by device, dtype and more. Ask the profiler instead.
-
-# %%
-pictures, gradient = torch.randn(4, 3, 8, 8), torch.randn(4, 5, 6, 6)
-calls = {
-    "log_softmax": lambda: F.log_softmax(pictures, dim=1),
-    "conv2d_weight": lambda: torch.nn.grad.conv2d_weight(pictures, (5, 3, 3, 3), gradient),
-}
-for name, run in calls.items():
-    with profile(activities=[ProfilerActivity.CPU]) as prof:
-        run()
-    print(
-        name,
-        "runs",
-        [row.key for row in prof.key_averages() if "soft" in row.key or "conv" in row.key],
-    )
-
-# %% [markdown]
-# Those are the names to look up in `native_functions.yaml`, in PyTorch's source. On CUDA you would also
-# see the names of kernels. NVIDIA's libraries choose them by shape, GPU and version, so they can change
-# with an upgrade although your code has not. Compare profiles by operator, such as `aten::mm`.
-#
 # ## Profiling a long run
 #
 # Recording slows a program and fills memory, and the first steps are not typical. The profiler's
@@ -450,54 +452,6 @@ with profile(activities=cpu, schedule=plan, on_trace_ready=report, record_shapes
 
 # %% [markdown]
 # Sizes 3 and 4. The first batch passed unseen, and the second was recorded and thrown away.
-
-# %% [markdown] case="scheduled-profiler-records-nothing"
-# > *“I gave the profiler a schedule, as the documentation advises. Training runs to the end, with no
-# > error or warning, and I get nothing at all.”*
-#
-# `count_operators(step, batches)` should call `step` on every batch of a list of at least seven. It
-# returns a dictionary from operator names to their numbers of calls during steps 3, 4 and 5, counted
-# from 0, and during no others.
-
-
-# %% role="starter"
-def count_operators(step, batches):
-    counts = {}
-
-    def collect(prof):
-        counts.update({row.key: row.count for row in prof.key_averages()})
-
-    phases = schedule(wait=2, warmup=1, active=3)
-    with profile(activities=[ProfilerActivity.CPU], schedule=phases, on_trace_ready=collect):
-        for batch in batches:
-            step(batch)
-    return counts
-
-
-# %% role="solution"
-def count_operators(step, batches):
-    counts = {}
-
-    def collect(prof):
-        counts.update({row.key: row.count for row in prof.key_averages()})
-
-    phases = schedule(wait=2, warmup=1, active=3, repeat=1)  # one round, however long the run
-    with profile(
-        activities=[ProfilerActivity.CPU], schedule=phases, on_trace_ready=collect
-    ) as prof:
-        for batch in batches:
-            step(batch)
-            prof.step()  # the profiler cannot see the loop, so tell it that a step has ended
-    return counts
-
-
-# %% role="try"
-batches = [torch.ones(size) for size in range(12)]
-counts = count_operators(lambda batch: [batch.neg() for _ in range(len(batch))], batches)
-print(counts.get("aten::neg"))  # step i makes i calls, so this should be 3 + 4 + 5 = 12
-
-# %% role="check"
-check("scheduled-profiler-records-nothing", count_operators)
 
 # %% [markdown]
 # ## Four bounds
@@ -571,6 +525,54 @@ for size in (10, 200):
 
 # %% role="check"
 check("profile-full-of-tiny-ops", margins)
+
+# %% [markdown] case="scheduled-profiler-records-nothing"
+# > *“I gave the profiler a schedule, as the documentation advises. Training runs to the end, with no
+# > error or warning, and I get nothing at all.”*
+#
+# `count_operators(step, batches)` should call `step` on every batch of a list of at least seven. It
+# returns a dictionary from operator names to their numbers of calls during steps 3, 4 and 5, counted
+# from 0, and during no others.
+
+
+# %% role="starter"
+def count_operators(step, batches):
+    counts = {}
+
+    def collect(prof):
+        counts.update({row.key: row.count for row in prof.key_averages()})
+
+    phases = schedule(wait=2, warmup=1, active=3)
+    with profile(activities=[ProfilerActivity.CPU], schedule=phases, on_trace_ready=collect):
+        for batch in batches:
+            step(batch)
+    return counts
+
+
+# %% role="solution"
+def count_operators(step, batches):
+    counts = {}
+
+    def collect(prof):
+        counts.update({row.key: row.count for row in prof.key_averages()})
+
+    phases = schedule(wait=2, warmup=1, active=3, repeat=1)  # one round, however long the run
+    with profile(
+        activities=[ProfilerActivity.CPU], schedule=phases, on_trace_ready=collect
+    ) as prof:
+        for batch in batches:
+            step(batch)
+            prof.step()  # the profiler cannot see the loop, so tell it that a step has ended
+    return counts
+
+
+# %% role="try"
+batches = [torch.ones(size) for size in range(12)]
+counts = count_operators(lambda batch: [batch.neg() for _ in range(len(batch))], batches)
+print(counts.get("aten::neg"))  # step i makes i calls, so this should be 3 + 4 + 5 = 12
+
+# %% role="check"
+check("scheduled-profiler-records-nothing", count_operators)
 
 # %% [markdown]
 # ## Compute or memory?
@@ -673,8 +675,97 @@ for is_deterministic in (True, False):
 # Recipes for repeatability sometimes include `torch.backends.cudnn.enabled = False`. That gives up all of
 # cuDNN's kernels, the repeatable ones too, so leave it out. Ask for determinism when you need exact
 # repeats, in a test or while hunting a bug, and measure what it costs on your model. You now know how.
+
+# %% [markdown] case="build-benchmark-harness"
+# Put the chapter's rules for fair timing into one tool. Use `time.perf_counter` or events, and not
+# the `Timer` of `benchmark`, or Python's `timeit`.
 #
+# `race(candidates, warmup=…, repeats=…, number=…)` gets a dictionary from names to functions. These
+# take no arguments, and may work on the host, on the simulated device or on both. It returns a
+# dictionary from the same names to pairs `(median, spread)`, in seconds.
+#
+# 1. A **reading** times `number` calls of one candidate in a row, and divides by `number`. Take
+#    `repeats` readings of each candidate. Both counts are at least 1.
+# 2. Before its first reading, call each candidate `warmup` times, untimed. That may be 0 times. Make
+#    no other calls.
+# 3. Report the median of a candidate's readings, and as the spread their 0.75 quantile minus their
+#    0.25 quantile. Interpolate between readings, as `torch.quantile` does by default.
+# 4. A reading includes all the work that its calls give the device, and none that was queued before.
+# 5. Do not wait between the calls of one reading, so that host and device overlap as in a real loop.
+# 6. The candidates take turns: each has its first reading before any has its second, and so on. Then
+#    a machine that slows down halfway through is equally unfair to all.
+
+
+# %% role="starter"
+def race(candidates, *, warmup, repeats, number):
+    """For each name, the median and the interquartile range of the seconds that one call takes."""
+    raise NotImplementedError
+
+
+# %% role="solution"
+def take_reading(f, number):
+    torch.accelerator.synchronize()  # what is in the queue now is someone else's
+    began = time.perf_counter()
+    for _ in range(number):
+        f()
+    torch.accelerator.synchronize()
+    return (time.perf_counter() - began) / number
+
+
+def summarise(seconds):
+    low, middle, high = torch.tensor(seconds).quantile(torch.tensor([0.25, 0.5, 0.75])).tolist()
+    return middle, high - low
+
+
+def race(candidates, *, warmup, repeats, number):
+    """For each name, the median and the interquartile range of the seconds that one call takes."""
+    for f in candidates.values():
+        for _ in range(warmup):
+            f()
+    taken = {name: [] for name in candidates}
+    for _ in range(repeats):  # the outer loop, so that the candidates take turns
+        for name, f in candidates.items():
+            taken[name].append(take_reading(f, number))
+    return {name: summarise(seconds) for name, seconds in taken.items()}
+
+
+# %% role="try"
+square = torch.ones(500, 500, device=device)
+rivals = {"product": lambda: square @ square, "nap": lambda: time.sleep(0.002)}
+with once_written(), sim.session(), sim.virtual_time():
+    for name, (typical, _) in race(rivals, warmup=1, repeats=3, number=2).items():
+        print(f"{name:8} {1000 * typical:.2f} ms")  # should be about 0.25 and 2
+
+# %% role="check"
+check("build-benchmark-harness", race)
+
+# %% [markdown] role="use"
+# A server can gather requests into a batch. How many pictures can the MLP take before that costs
+# time? Ask your harness, and compare a stopwatch that never waits for the device.
+
+# %% role="use"
+served = models.make_mlp().to(device).requires_grad_(False)
+requests = {4**power: images[: 4**power].to(device) for power in range(7)}
+sizes = {count: lambda batch=batch: served(batch) for count, batch in requests.items()}
+
+with once_written(), sim.session(), sim.virtual_time():
+    results = race(sizes, warmup=1, repeats=3, number=2)
+    harness, stopwatch = {count: pair[0] for count, pair in results.items()}, {}
+    for count, serve in sizes.items():
+        began = time.perf_counter()
+        serve()
+        stopwatch[count] = time.perf_counter() - began
+    profiling.draw_scaling({"your harness": harness, "a stopwatch that never waits": stopwatch})
+
+# %% [markdown] role="use"
+# The stopwatch sees only launches, and says that any batch is free. Your harness shows the bend. On
+# the flat part the program is bound by the host, and more pictures cost next to nothing. Past it the
+# device is the limit, and the time grows with the batch.
+
+# %% [markdown]
 # ## Recap
+#
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
 #
 # | symptom | cause | fix |
 # |---|---|---|
@@ -689,6 +780,8 @@ for is_deterministic in (True, False):
 # | far below the advertised FLOP/s | the kernel is memory-bound | more work for each byte |
 # | slower with `cudnn.benchmark` | a search for each new shape | fixed shapes, or buckets |
 # | slower once repeatable | faster kernels are ruled out | determinism only where you need it |
+#
+# </details>
 #
 # Read more: [`torch.profiler`](https://docs.pytorch.org/docs/stable/profiler.html),
 # [`torch.utils.benchmark`](https://docs.pytorch.org/docs/stable/benchmark_utils.html) and the

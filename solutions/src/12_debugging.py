@@ -15,7 +15,7 @@
 # - turn a failure that takes hours into three lines that anyone can run.
 #
 # You need the chapters up to [11 · Checkpointing](11_checkpointing.ipynb), and **no GPU**. The
-# examples stay on the CPU, where errors are clearest. Allow **2½ hours**, with a break before “No
+# examples stay on the CPU, where errors are clearest. Allow **3 hours**, with a break before “No
 # error, and no learning”.
 
 # %% role="setup"
@@ -28,9 +28,10 @@ import torch.nn.functional as F
 from torch import nn
 
 from torchclinic import check, explain, hint, progress, solution, starter
-from torchclinic.lessons import data, models, show_error, show_warnings
+from torchclinic.lessons import data, models, once_written, show_error, show_warnings
 from torchclinic.lessons.debugging import describe, on_simulator, print_frames, show_anomaly
 from torchclinic.lessons.debugging_pictures import (
+    draw_findings,
     draw_firing,
     draw_gaps,
     draw_one_batch,
@@ -496,7 +497,7 @@ print("NaNs after clipping: ", [int(p.grad.isnan().sum()) for p in small.paramet
 # > weight in the model became NaN.”*
 #
 # `guarded_step(model, optimizer, loss)` takes one step, with the gradients clipped to a total norm of
-# 1, and returns `True`. If any gradient is not finite it returns `False`, and training carries on as
+# at most 1, and returns `True`. If any gradient is not finite it returns `False`, and training carries on as
 # if that batch had never come.
 
 
@@ -889,6 +890,124 @@ except AssertionError as failure:
 check("bug-report-is-too-long", reproduce)
 
 # %% [markdown]
+# ## Hooks on the way back
+#
+# The build needs one more tool. `register_full_backward_hook` is the forward hook's twin: it runs when
+# a module's backward pass ends. `grad_output` holds the gradients that the module *received*, one for
+# each output, and `grad_input` those that it *hands on*, with `None` for an input that needs none.
+
+# %%
+triple = nn.Linear(1, 1, bias=False)
+nn.init.constant_(triple.weight, 3.0)
+with triple.register_full_backward_hook(
+    lambda module, grad_input, grad_output: print("got", grad_output, "hands on", grad_input)
+):
+    (2 * triple(torch.ones(1, requires_grad=True))).backward()
+
+# %% [markdown] case="build-nan-finder"
+# Write the tool that you will want on the day of the next NaN: one call that examines a whole step, in
+# both directions, and says where the trouble began. Anomaly mode may not do the work. Here, *bad*
+# means that any entry is NaN or infinite.
+#
+# `first_nan(model, x, loss_fn)` computes `loss_fn(model(x))` and its gradients, in the mode that the
+# model is in. `x` is a float tensor. Modules get tensors as positional arguments, return a tensor or a
+# tuple of them, and never work in place; the model itself returns one tensor. Return the first of
+# these that applies, or `None`. Modules are named as in `named_modules()`, where the model is `""`.
+#
+# 1. `("input", "")` if `x` is bad.
+# 2. `("forward", name)` for the first module to finish with a bad output **although none of its inputs
+#    was bad**. A module with children may do arithmetic of its own, before or after calling them.
+# 3. `("loss", "")` if the loss is bad, or its gradient with respect to the model's output.
+# 4. `("backward", name)` for the first module to hand on a bad gradient although it received none.
+#    Follow the gradients all the way back to `x`, even though `x` arrives requiring none.
+# 5. `("gradient", name)` for the first of `named_parameters()` that gets a bad gradient. Some
+#    parameters may be frozen or unused.
+#
+# Leave no trace: `x` and the model's hooks, modes, buffers and `.grad`s must end as they began. That
+# holds even if the step raises an error, which you should let through.
+
+
+# %% role="starter"
+def first_nan(model, x, loss_fn):
+    """Where a value that is not finite first appears in this step: `(kind, name)`, or `None`."""
+    raise NotImplementedError
+
+
+# %% role="solution"
+def all_finite(tensors):
+    tensors = tensors if isinstance(tensors, tuple) else (tensors,)
+    return all(tensor is None or tensor.isfinite().all() for tensor in tensors)
+
+
+def first_nan(model, x, loss_fn):
+    """Where a value that is not finite first appears in this step: `(kind, name)`, or `None`."""
+    found, handles = [], []
+
+    def judge(kind, name, came_in, went_out):
+        if all_finite(came_in) and not all_finite(went_out):  # it made the fault, not passed it on
+            found.append((kind, name))
+
+    def watch(name, module):
+        forward = module.register_forward_hook(lambda _, i, o: judge("forward", name, i, o))
+        back = module.register_full_backward_hook(lambda _, i, o: judge("backward", name, o, i))
+        return [forward, back]
+
+    judge("input", "", (), x)
+    x = x.detach().requires_grad_()
+    weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
+    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
+    try:
+        for name, module in model.named_modules():
+            handles += watch(name, module)
+        output = model(x)
+        loss = loss_fn(output)
+        judge("loss", "", (), loss)
+        output.register_hook(lambda grad: judge("loss", "", (), grad))
+        # unlike backward(), this writes to no .grad
+        _, *grads = torch.autograd.grad(loss, [x, *weights.values()], allow_unused=True)
+        for name, grad in zip(weights, grads, strict=True):
+            judge("gradient", name, (), grad)
+    finally:
+        for handle in handles:
+            handle.remove()
+        for name, buffer in model.named_buffers():
+            buffer.copy_(buffers[name])  # batch norm may have taken in the NaN
+    return found[0] if found else None
+
+
+# %% role="try"
+chain = nn.Sequential(nn.Linear(2, 3), nn.Linear(3, 3), nn.LayerNorm(3))
+with once_written():
+    print(first_nan(chain, torch.ones(1, 2), torch.sum))  # should be None
+    print(first_nan(chain, torch.ones(1, 2), lambda out: (0 * out).sum().sqrt()))  # the loss
+    nn.init.constant_(chain[1].weight, torch.inf)
+    print(first_nan(chain, torch.ones(1, 2), torch.sum))  # forward, in "1"
+
+# %% role="check"
+check("build-nan-finder", first_nan)
+
+# %% [markdown] role="use"
+# A model brightens its pictures with a square root, standardises them and classifies them. A few of
+# these hundred scans are damaged, and any one of those would ruin a run. Let your finder go through them.
+
+# %% role="use"
+from torchclinic.lessons.debugging_programs import damaged_scans, make_scan_reader
+
+reader, scans = make_scan_reader(), damaged_scans()
+with once_written():
+    findings = {}
+    for row, scan in enumerate(scans.split(1)):
+        finding = first_nan(reader, scan, lambda out, row=row: F.cross_entropy(out[0], labels[row]))
+        if finding:
+            findings[row] = finding
+    draw_findings(scans, findings)
+
+# %% [markdown] role="use"
+# Four scans, and three different causes. A blank one has no spread to divide by, and one has lost a
+# row of pixels to NaN. The other two look healthy, and their losses are finite. But each has one pixel
+# of exactly zero, where the slope of the root is infinite, and only the backward pass shows that.
+
+# %% [markdown]
 # ## From symptom to chapter
 #
 # Once you can name a symptom, the course may already have its cause.
@@ -916,6 +1035,8 @@ check("bug-report-is-too-long", reproduce)
 # Read the trace, record the environment, check the boundary, shrink, state the invariant, verify. If
 # you are still stuck, the first five are exactly what a good forum post holds.
 #
+# <details><summary>Symptoms, causes and fixes (this gives the cases away)</summary>
+#
 # | symptom | cause | fix |
 # |---|---|---|
 # | the line in the trace looks right | the bad value was made earlier | shape, dtype, device and graph, going backwards |
@@ -929,6 +1050,8 @@ check("bug-report-is-too-long", reproduce)
 # | stuck after a few large steps | dead units | count them with hooks; lower the rate |
 # | the failing batch works alone | other weights, other random numbers | copy all three before the step |
 # | NaN from attention | a sequence that is all padding | a finite mask value, and zeros for that row |
+#
+# </details>
 #
 # Read more: [anomaly detection](https://docs.pytorch.org/docs/stable/autograd.html#debugging-and-anomaly-detection),
 # [numerical accuracy](https://docs.pytorch.org/docs/stable/notes/numerical_accuracy.html) and

@@ -7,11 +7,11 @@ from torch import nn
 
 from torchclinic.checking.evidence import Table
 from torchclinic.checking.mistake import Mistake
-from torchclinic.probes.hooks import forward_hooks, forward_pre_hooks
+from torchclinic.probes.hooks import backward_hooks, forward_hooks, forward_pre_hooks
 
 
 def _hooks(model: nn.Module) -> set[int]:
-    return forward_hooks(model) | forward_pre_hooks(model)
+    return forward_hooks(model) | forward_pre_hooks(model) | backward_hooks(model)
 
 
 @contextmanager

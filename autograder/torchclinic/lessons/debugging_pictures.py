@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import torch
+from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 
 from torchclinic.lessons.style import BLUE, GREY, ORANGE, PALE_BLUE, figure
@@ -53,3 +54,14 @@ def draw_gaps(reference: Sequence[float], others: Mapping[str, Sequence[float]])
         ax.set_ylim(bottom=-5e-8)
         ax.set(xlabel="step", ylabel="difference in the loss", title="How far do runs drift apart?")
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def draw_findings(scans: torch.Tensor, findings: Mapping[int, Sequence[str]]) -> None:
+    """The first few scans that have a finding, each under it. Pixels that are NaN are orange."""
+    shown = list(findings.items())[:6]
+    greys = colormaps["gray_r"].with_extremes(bad=ORANGE)
+    with figure(1, max(1, len(shown)), size=(8, 2.4), squeeze=False) as axes:
+        for ax, (row, finding) in zip(axes[0], shown, strict=False):
+            ax.imshow(scans[row, 0], cmap=greys, vmin=0, vmax=1)
+            ax.set_title(f"scan {row}\n{': '.join(filter(None, finding))}")
+            ax.axis("off")

@@ -1,5 +1,6 @@
 """Programs to examine in the chapter on debugging."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 
 import torch
@@ -52,3 +53,30 @@ def fit(
         optimizer.step()
         losses.append(loss.item())
     return losses
+
+
+class _Root(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.sqrt()
+
+
+class _Standardise(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return (x - x.mean(1, keepdim=True)) / x.std(1, keepdim=True)
+
+
+def make_scan_reader() -> nn.Sequential:
+    """A classifier with a learnt exposure, and two steps that are unsafe for some pictures."""
+    exposure = nn.Conv2d(1, 1, 1, bias=False)
+    nn.init.ones_(exposure.weight)
+    steps = OrderedDict(exposure=exposure, root=_Root(), flatten=nn.Flatten())
+    return nn.Sequential(OrderedDict(steps, standardise=_Standardise(), mlp=make_deep_mlp()))
+
+
+def damaged_scans() -> torch.Tensor:
+    """The first hundred pictures, with a faint background. Four of them are damaged."""
+    scans = data.load_fashion()[0][:100].clamp(min=0.02)
+    scans[17] = 0.25
+    scans[42, 0, 12] = torch.nan
+    scans[[58, 83], 0, 3, 3] = 0
+    return scans

@@ -139,3 +139,12 @@ def draw_roofline(kernels: Mapping[str, sim.TimeSpan]) -> None:
         ax.text(ridge * 1.2, 5, "compute-bound")
         ax.set(xlabel="arithmetic intensity (FLOPs per byte)", ylabel="speed (GFLOP/s)")
         ax.set(title="The simulated device's roofline", ylim=(4, 2 * FLOPS_PER_SECOND / 1e9))
+
+
+def draw_scaling(lines: Mapping[str, Mapping[int, float]]) -> None:
+    """Seconds for one call by the size of the batch, as each way of timing has it."""
+    with style.figure(size=(6.5, 3)) as ax:
+        for label, seconds in lines.items():
+            ax.loglog(list(seconds), [1e6 * each for each in seconds.values()], "o-", label=label)
+        ax.set(xlabel="pictures in a batch", ylabel="µs for one call")
+        ax.legend()

@@ -10,3 +10,8 @@ def forward_hooks(model: nn.Module) -> set[int]:
 
 def forward_pre_hooks(model: nn.Module) -> set[int]:
     return {key for module in model.modules() for key in module._forward_pre_hooks}
+
+
+def backward_hooks(model: nn.Module) -> set[int]:
+    kinds = (kind for m in model.modules() for kind in (m._backward_hooks, m._backward_pre_hooks))
+    return {key for kind in kinds for key in kind}

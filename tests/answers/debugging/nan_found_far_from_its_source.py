@@ -119,3 +119,14 @@ def no_finally(model, x):
     found = first(search(model, x))
     handle.remove()
     return found
+
+
+@wrong("mode-changed")
+def switches_to_training_mode(model, x):
+    names, outputs = {module: name for name, module in model.named_modules()}, []
+    with ExitStack() as stack:
+        for module in names:
+            hook = module.register_forward_hook(lambda m, _, y: outputs.append((m, y.clone())))
+            stack.enter_context(hook)
+        model.train()(x)
+    return next((names[module] for module, y in outputs if not y.isfinite().all()), None)

@@ -79,3 +79,12 @@ def uses_up_the_generator(model, optimizer, loss):
         clip_grad_norm_(parameters, 1.0)
         optimizer.step()
     return is_good
+
+
+@wrong("good-step-differs")
+def stretches_small_gradients(model, optimizer, loss):
+    optimizer.zero_grad()
+    (1e6 * loss).backward()
+    if finite := bool(clip_grad_norm_(model.parameters(), 1.0).isfinite()):
+        optimizer.step()
+    return finite

@@ -15,7 +15,7 @@ def each(blocks, x, **options):
 
 @right
 def in_four_stretches(blocks, x):
-    return checkpoint_sequential(blocks, 4, x, use_reentrant=False)
+    return checkpoint_sequential(blocks, min(4, len(blocks)), x, use_reentrant=False)
 
 
 @right
@@ -53,4 +53,12 @@ def offloads(blocks, x):
 def avoids_dropout(blocks, x):
     for block in blocks:
         x = checkpoint(block.eval(), x, use_reentrant=False)
+    return x
+
+
+@wrong("raised")
+def needs_at_least_four_blocks(blocks, x):
+    length = len(blocks) // 4
+    for start in range(0, len(blocks), length):
+        x = checkpoint(torch.nn.Sequential(*blocks[start : start + length]), x, use_reentrant=False)
     return x

@@ -81,3 +81,12 @@ def calls_the_layer_alone(model, layer, x):
 @wrong("devices-mixed")
 def moves_the_input_to_the_cpu(model, layer, x):
     return only_removes(model, layer, x.cpu())
+
+
+@wrong("model-changed")
+def assumes_that_the_model_was_training(model, layer, x):
+    outputs = []
+    with layer.register_forward_hook(lambda *call: outputs.append(call[2].detach())):
+        model.eval()(x)
+    model.train()
+    return outputs[0]

@@ -91,3 +91,9 @@ def forgets_the_axis(logits, labels):
 @wrong("not-a-number")
 def multiplies_by_infinity(logits, labels):
     return own(logits, labels) - (logits - F.one_hot(labels, logits.shape[1]) * torch.inf).amax(1)
+
+
+@wrong("wrong-values")
+def masks_with_minus_a_hundred(logits, labels):
+    index = labels[:, None]
+    return logits.gather(1, index)[:, 0] - logits.scatter(1, index, -100.0).amax(dim=1)

@@ -21,7 +21,7 @@ def check(hunt: Answer, trial: Trial) -> None:
             modes = Table({"on before your call": was_on, "on after it": not was_on})
             if torch.is_anomaly_enabled() and not was_on:
                 headline = f"Anomaly mode stays on after a hunt that {outcome}."
-                ask = "Which lines does your function skip on that way out?"
+                ask = "On that way out, which line sets the mode last, and to what value?"
                 raise Mistake("mode-left-on", headline, modes, ask=ask)
             if was_on and not torch.is_anomaly_enabled():
                 headline = "The caller had anomaly mode on, and you switched it off."

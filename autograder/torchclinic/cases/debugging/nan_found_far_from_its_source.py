@@ -110,6 +110,14 @@ def check(first_bad_module: Answer, trial: Trial) -> None:
         "You miss a NaN that appears only in training mode, which the model was in.",
         "Is the pass that you examine still the one that failed?",
     )
+    model = Net().to(trial.device).eval()
+    model.block.fault, model.block.only_in_training = torch.nan, True
+    if first_bad_module(model, trial.randn(5, 3)) is not None:
+        raise Mistake(
+            "mode-changed",
+            "You find a NaN that appears only in training mode, which the model was not in.",
+            ask="Is the pass that you examine still the one that failed?",
+        )
     huge = torch.full((5, 3), 3e38, device=trial.device)
     if first_bad_module(nn.Sequential(FaultyLayer()), huge) is not None:
         raise Mistake(

@@ -23,9 +23,10 @@ def check(guarded_step: Answer, trial: Trial) -> None:
         "The bad gradient is noticed, but the error ends the run, where it should skip one batch.",
         ask="What should your function return for this batch?",
     )
-    for index, fault in enumerate([None, "a NaN", None, "an infinity", None]):
+    for index, fault in enumerate([None, "a NaN", None, "an infinity", None, None]):
+        size = 1e-3 if index == 5 else 1  # the last gradient is under the limit
         x, before = trial.randn(5, 3), flat(model.parameters())
-        loss = (model(x) - 20).square().mean()
+        loss = size * (model(x) - 20).square().mean()
         if fault:
             bias = model.get_parameter("0.bias")
             spoiled = bias.clone()
@@ -43,7 +44,7 @@ def check(guarded_step: Answer, trial: Trial) -> None:
             )
         else:
             its_optimizer.zero_grad()
-            (twin(x) - 20).square().mean().backward()
+            (size * (twin(x) - 20).square().mean()).backward()
             nn.utils.clip_grad_norm_(twin.parameters(), 1.0)
             its_optimizer.step()
             if not trial.close(flat(model.parameters()), flat(twin.parameters())):
@@ -53,7 +54,7 @@ def check(guarded_step: Answer, trial: Trial) -> None:
                     "On a healthy batch, your step is not the usual clipped one.",
                     Table({"length of the expected step": moves[0], "of yours": moves[1]}),
                     ask="Does the clipping get every parameter (a generator can be read only "
-                    "once), and a norm of 1? Is anything left from the batch before?",
+                    "once), and a limit of 1? Is anything left from the batch before?",
                 )
         if took_step is None or bool(took_step) != (fault is None):
             raise Mistake(

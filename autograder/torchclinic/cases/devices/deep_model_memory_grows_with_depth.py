@@ -11,7 +11,7 @@ from torchclinic.probes import sim
 
 
 def check(run_blocks: Answer, trial: Trial) -> None:
-    for count in (12, 5):
+    for count in (12, 5, 3, 1):
         check_one(run_blocks, trial, count)
 
 

@@ -23,6 +23,7 @@ def check(running_mean: Answer, trial: Trial) -> None:
     with on_error(MISMATCH, left_behind):
         check_one(running_mean, trial, x, left_behind)
         check_one(running_mean, trial, trial.randn(4, 3), left_behind)
+        check_one(running_mean, trial, trial.randn(1, 1), left_behind)
     with on_error(MISMATCH, assumes):
         check_one(running_mean, trial, x.cpu(), assumes)
 

@@ -14,7 +14,7 @@ from torchclinic.probes.tensors import flat
 
 
 def check(big_step: Answer, trial: Trial) -> None:
-    for size, piece in [(200, 32), (132, 20)]:
+    for size, piece in [(200, 32), (132, 20), (64, 32), (7, 32)]:
         check_one(big_step, trial, size, piece)
 
 
@@ -39,7 +39,7 @@ def check_one(big_step: Answer, trial: Trial, size: int, piece: int) -> None:
     optimizer.register_step_post_hook(lambda *_: steps.append(1))
     with sim.session(timeline=False) as activity:
         big_step(model, optimizer, x, labels, piece)
-    if activity.peak_bytes > allowed:
+    if size > piece and activity.peak_bytes > allowed:
         raise Mistake(
             "all-pieces-held",
             f"With `piece={piece}`, you hold the activations of more samples than that at once.",

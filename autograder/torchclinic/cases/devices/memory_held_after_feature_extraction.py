@@ -62,8 +62,18 @@ def check(features_of: Answer, trial: Trial) -> None:
             ask="Can you leave out the graph without changing the model?",
         )
 
+    model.eval()
+    inner.train()
+    model[0].requires_grad_(False)
+    before = switches(model)
+    features_of(model, layer, x)
+    expect_switches(
+        model, before, "We passed a model that was partly frozen and partly in eval mode."
+    )
+
     # The error comes after the layer has run, so that there are features to return.
     model[2] = nn.Linear(5, 2).to(trial.device)
+    before = switches(model.train())
     with suppress(RuntimeError):
         features_of(model, layer, x)
         raise Mistake(
@@ -76,6 +86,21 @@ def check(features_of: Answer, trial: Trial) -> None:
             "hook-stays-after-an-error",
             "When the forward pass raises an error, your hook stays on the layer.",
             ask="Is the line that removes it reached in that case?",
+        )
+    expect_switches(model, before, "The forward pass raised an error.")
+
+
+def switches(model: nn.Module) -> list[bool]:
+    return [m.training for m in model.modules()] + [p.requires_grad for p in model.parameters()]
+
+
+def expect_switches(model: nn.Module, before: list[bool], occasion: str) -> None:
+    if switches(model) != before:
+        raise Mistake(
+            "model-changed",
+            "The model is not as it was: a mode or a `requires_grad` has changed.",
+            occasion,
+            ask="Can you leave out the graph without changing the model?",
         )
 
 

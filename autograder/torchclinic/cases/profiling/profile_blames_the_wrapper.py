@@ -38,7 +38,7 @@ def top(rows: EventList, n: int, time: Callable[[FunctionEventAvg], float]) -> S
 
 
 def check(hot_spots: Answer, trial: Trial) -> None:
-    for n in (3, 2):
+    for n in (3, 2, 1):
         scale = int(trial.randint(0, 200))
         result, rows = hot_spots(make_rows(scale), n), make_rows(scale)
         if not isinstance(result, dict):
@@ -117,7 +117,7 @@ CASE = Case(
     minutes=5,
     check=check,
     hints=(
-        "Find the example's operators in the picture above. How do they lie to each other?",
+        "Find the example's operators in the profile's picture. How do they lie to each other?",
         "A row's total includes everything that it called, so totals overlap.",
         "The table has columns whose entries never overlap. Use them to rank and for the whole.",
     ),

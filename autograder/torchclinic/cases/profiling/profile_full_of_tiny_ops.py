@@ -17,6 +17,9 @@ def check(margins: Answer, trial: Trial) -> None:
     check_batch(margins, trial, 4, 3)
     check_missing_class(margins, trial)
     check_tie(margins, trial)
+    logits, labels = trial.uniform(-900, -800, 1, 2), trial.randint(0, 2, 1)
+    yours, _ = call(margins, logits=logits, labels=labels)
+    trial.expect_close(yours, true_margins(logits, labels), slack=10, logits=logits, labels=labels)
     if len(many.calls) > len(few.calls):
         [(busiest, _)] = Counter(made.place for made in many.calls).most_common(1)
         raise Mistake(

@@ -14,6 +14,7 @@ def check(least_seconds: Answer, trial: Trial) -> None:
         (2, 50, torch.float32, 1e12, 1e11),
         (200, 150, torch.float32, 2e12, 3e11),
         (90, 3, torch.float16, 4e12, 2e11),
+        (1, 1, torch.float64, 5e11, 1e11),
     ]:
         a, b = torch.ones(n, k, dtype=dtype), torch.ones(k, m, dtype=dtype)
         yours = trial.expect_number(least_seconds(a, b, rate, bandwidth))
@@ -52,7 +53,7 @@ def check(least_seconds: Answer, trial: Trial) -> None:
                 table,
                 ask="If both go on at once, when is the kernel finished?",
             )
-        if any(same(yours, max(arithmetic, traffic * size / dtype.itemsize)) for size in (1, 4)):
+        if any(same(yours, max(arithmetic, traffic * size / dtype.itemsize)) for size in (1, 2, 4)):
             raise Mistake(
                 "wrong-entry-size",
                 "You count the right entries, but not the right number of bytes for each.",

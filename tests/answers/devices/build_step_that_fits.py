@@ -1,0 +1,81 @@
+import torch
+
+from tests.trials import right, wrong
+
+STARTER = "not-written"
+
+
+@right
+def keeps_the_finished_pieces(model, loss_fn, optimizer, x, y, piece):
+    weights, piece = list(model.parameters()), min(piece, len(x))
+    sums, total, start = [torch.zeros_like(w) for w in weights], 0.0, 0
+
+    def one(rows):
+        loss = loss_fn(model(x[rows]), y[rows]) * len(x[rows]) / len(x)
+        return loss.item(), torch.autograd.grad(loss, weights)
+
+    while start < len(x):
+        try:
+            loss, grads = one(slice(start, start + piece))
+        except torch.OutOfMemoryError:
+            if piece == 1:
+                raise
+            piece //= 2
+            continue
+        sums = [a + b for a, b in zip(sums, grads, strict=True)]
+        total, start = total + loss, start + piece
+    for weight, grad in zip(weights, sums, strict=True):
+        weight.grad = grad
+    optimizer.step()
+    return total, piece
+
+
+def recursive(slip=None):
+    def attempt(model, loss_fn, x, y, piece):
+        total = 0
+        for a, b in zip(x.split(piece), y.split(piece), strict=True):
+            share = 1 / len(x.split(piece)) if slip == "equal shares" else len(a) / len(x)
+            loss = share * loss_fn(model(a), b)
+            if slip != "one backward":
+                loss.backward(retain_graph=slip == "retains")
+            total = total + loss
+        return total.item()
+
+    def step(model, loss_fn, optimizer, x, y, piece, first=True):
+        piece = len(x) if slip == "whole batch" else min(piece, len(x))
+        if first or slip != "clears once":
+            model.zero_grad()
+        try:
+            loss = attempt(model, loss_fn, x, y, piece)
+        except RuntimeError as error:
+            if slip == "steps anyway" and piece == 1:
+                optimizer.step()
+            if slip != "catches all" and "out of memory" not in str(error):
+                raise
+            if (piece == 1 and slip != "for ever") or (slip == "tries twice" and not first):
+                raise
+            if slip == "inside except":
+                return step(model, loss_fn, optimizer, x, y, piece // 2, False)
+        else:
+            if slip != "no step":
+                optimizer.step()
+            return loss, piece
+        smaller = (piece + 1) // 2 if slip == "rounds up" else max(1, piece // 2)
+        return step(model, loss_fn, optimizer, x, y, smaller, False)
+
+    step.__name__ = slip or "recursive"
+    return step
+
+
+right(recursive())
+wrong("piece-too-large")(recursive("whole batch"))
+wrong("not-one-update")(recursive("no step"))
+wrong("wrong-gradient")(recursive("equal shares"))
+wrong("wrong-piece")(recursive("rounds up"))
+wrong("does-not-recover")(recursive("tries twice"))
+wrong("failed-attempt-counts")(recursive("clears once"))
+wrong("all-pieces-held")(recursive("retains"))
+wrong("failed-attempt-held")(recursive("inside except"))
+wrong("never-gives-up")(recursive("for ever"))
+wrong("error-swallowed")(recursive("catches all"))
+wrong("steps-after-failure")(recursive("steps anyway"))
