@@ -152,9 +152,8 @@ DEPARTURES = {
 }
 
 
-def pair(make: Answer, **changes: float) -> tuple[Any, Any]:
-    settings = SETTINGS | changes
-    return make(**settings), torch.amp.GradScaler("cpu", **settings)
+def pair(make: Answer) -> tuple[Any, Any]:
+    return make(**SETTINGS), torch.amp.GradScaler("cpu", **SETTINGS)
 
 
 def updating(make: Answer, trial: Trial) -> None:
