@@ -898,8 +898,8 @@ print("now on:", x.device)
 #   the padding yourself, without `pad_sequence`.
 # - Each epoch serves every row of its side once, with a smaller last batch if need be. Training is
 #   shuffled afresh in every epoch, and validation keeps the order of `rows`.
-# - The same seed gives the same split and the same epochs, even after a restart of Python. Another seed
-#   gives another split.
+# - The same seed gives the same split and the same epochs, even after a restart of Python, and whatever
+#   random numbers other code draws meanwhile. Another seed gives another split.
 
 
 # %% role="starter"

@@ -996,7 +996,8 @@ for text, language, guessed in zip(test_texts[:6], test_languages, guessed_langu
 # `(x, y)` pairs, already on the model's device, and `loss_fn(model(x), y)` is a batch's mean loss.
 #
 # 1. **Update.** Each batch in turn gives one step of `optimizer`, in training mode, from that batch's
-#    gradient alone. The model may arrive in either mode, and with old gradients.
+#    gradient alone. The model may arrive in either mode, and with old gradients. Go through
+#    `batches` afresh in every epoch, since a loader may shuffle.
 # 2. **Validate.** After each epoch, find the mean loss over all the *samples* of `held_out`, in
 #    evaluation mode and without gradients. Return the list of these losses, one for each epoch run.
 # 3. **Clip.** If the norm of all the gradients together is over `max_norm`, scale them down to that

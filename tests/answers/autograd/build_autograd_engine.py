@@ -180,3 +180,53 @@ class SortsByRecursion(ByAge):
 
         visit(self)
         return list(done)[::-1]
+
+
+@right
+class DepthFirstWithAStack(ByAge):
+    def order(self):
+        done, seen, stack = [], set(), [(self, False)]
+        while stack:
+            node, finished = stack.pop()
+            if finished:
+                done.append(node)
+            elif node not in seen:
+                seen.add(node)
+                stack += [(node, True), *((parent, False) for parent, _ in node.links)]
+        return done[::-1]
+
+
+@wrong("shared-result-miscounted")
+class MarksWhenPushing(ByAge):
+    def order(self):
+        done, seen, stack = [], {self}, [(self, False)]
+        while stack:
+            node, finished = stack.pop()
+            if finished:
+                done.append(node)
+                continue
+            stack.append((node, True))
+            for parent, _ in node.links:
+                if parent not in seen:
+                    seen.add(parent)
+                    stack.append((parent, False))
+        return done[::-1]
+
+
+@wrong("leaf-as-result")
+class SetsTheResultToOne(ByAge):
+    def backward(self):
+        self.grad = 0.0
+        super().backward()
+
+
+@wrong("breaks-at-the-edge")
+class TanhFromExp(ByAge):
+    def tanh(self):
+        return 1 - 2 / ((2 * self).exp() + 1)
+
+
+@wrong("breaks-at-the-edge")
+class DividesThePower(ByAge):
+    def __pow__(self, n):
+        return type(self)(self.data**n, (self, n * self.data**n / self.data))

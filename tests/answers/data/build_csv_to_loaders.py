@@ -143,7 +143,46 @@ class ItemsFromASet(Loaders):
         return list({row[0] for row in rows})
 
 
+class ShufflesTheSortedItems(Loaders):
+    def split(self, rows, fraction, seed):
+        items = sorted({row[0] for row in rows})
+        random.Random(seed).shuffle(items)
+        held = set(items[: self.count(items, fraction)])
+        return [[row for row in rows if (row[0] in held) == side] for side in (False, True)]
+
+
+class AddsEpsilon(TrustsTheSpread):
+    def statistics(self, training, validation):
+        mean, std = super().statistics(training, validation)
+        return mean, std + 1e-8
+
+
+class DefaultCorrection(Loaders):
+    def statistics(self, training, validation):
+        readings = torch.cat([row[2] for row in training])
+        return readings.mean(), readings.std().item() or 1
+
+
+class StandardisesInPlace(Loaders):
+    def __call__(self, rows, fraction, batch_size, seed):
+        sides = self.split(rows, fraction, seed)
+        mean, std = self.statistics(*sides)
+
+        def collate(samples):
+            numbers = torch.tensor([(len(row[2]), row[1]) for row in samples])
+            return self.pad([row[2].sub_(mean).div_(std) for row in samples]), *numbers.T
+
+        return [DataLoader(side, batch_size, collate_fn=collate) for side in sides]
+
+
+class SeedsTheGlobalGenerator(Loaders):
+    def options(self, seed):
+        torch.manual_seed(seed)
+        return {"shuffle": True}, {}
+
+
 right((reader(), Loaders()))
+right((reader(), ShufflesTheSortedItems()))
 right((reader(), WithSortedItemsAndASampler()))
 wrong("rows-misread")((reader(columns=[0, 1, 2]), Loaders()))
 wrong("mess-mishandled")((reader(split=lambda lines: [x.split(",") for x in lines]), Loaders()))
@@ -160,3 +199,7 @@ wrong("validation-reordered")((reader(), ShufflesBoth()))
 wrong("not-repeatable")((reader(), UnseededLoader()))
 wrong("seed-ignored")((reader(), FixedSeed()))
 wrong("split-changes-after-restart")((reader(), ItemsFromASet()))
+wrong("divides-by-zero")((reader(), AddsEpsilon()))
+wrong("std-corrected")((reader(), DefaultCorrection()))
+wrong("readings-drift")((reader(), StandardisesInPlace()))
+wrong("order-follows-other-draws")((reader(), SeedsTheGlobalGenerator()))

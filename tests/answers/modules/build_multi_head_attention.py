@@ -161,3 +161,28 @@ class AddsAndThenClearsNan(InSteps):
 class DetachesTheWeights(InSteps):
     def weigh(self, scores, hidden):
         return super().weigh(scores, hidden).detach()
+
+
+@right
+class FillsBeforeAndAfter(InSteps):
+    def weigh(self, scores, hidden):
+        return scores.masked_fill(hidden, -torch.inf).softmax(-1).masked_fill(hidden, 0)
+
+
+@wrong("refused-with-another-error")
+class Asserts(InSteps):
+    def validate(self, width, heads):
+        assert width % heads == 0
+
+
+@wrong("weights-do-not-sum-to-one")
+class NormalisesOverHeads(InSteps):
+    def weigh(self, scores, hidden):
+        return scores.softmax(1)
+
+
+@wrong("blind-output-cleared")
+class ClearsTheOutputToo(InSteps):
+    def forward(self, x, padding=None, causal=False):
+        output, weights = super().forward(x, padding, causal)
+        return output * (weights[:, 0].sum(-1, keepdim=True) > 0), weights

@@ -74,7 +74,24 @@ def ignores_k(queries, known, labels, k):
     return labels[by_broadcasting(queries, known).argmin(dim=1)]
 
 
+def in_shorts(queries, known):
+    return (queries.short()[:, None] - known).square().sum(dim=(2, 3))
+
+
+def place_of_the_winner(votes):
+    return (votes[:, :, None] == votes[:, None]).sum(dim=2).argmax(dim=1)
+
+
+def by_pairs(votes):
+    return votes.gather(1, place_of_the_winner(votes)[:, None]).squeeze(1)
+
+
+def ignores_labels(queries, known, labels, k):
+    return by_tally(by_stable_sort(by_broadcasting(queries, known), k))
+
+
 right(parts())
+right(parts(nearest=by_stable_sort, vote=by_pairs))
 right(parts(in_doubles, by_stable_sort))
 wrong("bytes-wrap-around")(parts(in_bytes))
 wrong("distances-rounded")(parts(in_floats))
@@ -85,3 +102,6 @@ wrong("majority-loses")(parts(vote=first_voter))
 wrong("tie-goes-elsewhere")(parts(vote=lowest_label))
 wrong("loops")(parts(vote=in_python))
 wrong("wrong-values")((*parts()[:3], ignores_k))
+wrong("squares-overflow")(parts(in_shorts))
+wrong("place-for-label")(parts(vote=place_of_the_winner))
+wrong("positions-vote")((*parts()[:3], ignores_labels))

@@ -19,10 +19,13 @@ def loop(slip=None):
         factors = iter(plan[1:] + [0] if slip == "late rate" else plan)
         rates = [group["lr"] for group in optimizer.param_groups]
         history, states = [], []
+        if slip == "keeps the batches":
+            batches = list(batches)
         for epoch in range(epochs):
             if slip != "train once" or epoch == 0:
                 model.train()
-            for x, y in batches[:-1] if slip == "drops a batch" else batches:
+            part = {"drops a batch": slice(-1), "indexes": slice(None)}.get(slip)
+            for x, y in batches[part] if part else batches:
                 factor = next(factors)
                 for group, rate in zip(optimizer.param_groups, rates, strict=True):
                     group["lr"] = factor * (rates[0] if slip == "one rate" else rate)
@@ -66,6 +69,40 @@ def loop(slip=None):
     return fit
 
 
+@right
+def counts_as_it_goes(model, loss_fn, optimizer, batches, held_out, **settings):
+    rates = [group["lr"] for group in optimizer.param_groups]
+    warmup, total = settings["warmup"], settings["epochs"] * len(batches)
+    losses, best, waited, t = [], math.inf, 0, 0
+    while t < total and waited < settings["patience"]:
+        model.train()
+        for x, y in batches:
+            if t < warmup:
+                factor = (t + 1) / warmup
+            else:
+                factor = (1 + math.cos(math.pi * (t - warmup) / (total - warmup))) / 2
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * factor
+            model.zero_grad()
+            loss_fn(model(x), y).backward()
+            grads = [p.grad for p in model.parameters() if p.grad is not None]
+            norm = sum(grad.square().sum() for grad in grads) ** 0.5
+            if norm > settings["max_norm"]:
+                for grad in grads:
+                    grad.mul_(settings["max_norm"] / norm)
+            optimizer.step()
+            t += 1
+        model.eval()
+        with torch.no_grad():
+            summed = sum(loss_fn(model(x), y).item() * len(x) for x, y in held_out)
+        losses.append(summed / sum(len(x) for x, _ in held_out))
+        waited += 1
+        if losses[-1] < best:
+            best, waited, state = losses[-1], 0, copy.deepcopy(model.state_dict())
+    model.load_state_dict(state)
+    return losses
+
+
 right(loop())
 right(loop("closure"))
 wrong("ready-made")(loop("ready-made"))
@@ -84,3 +121,5 @@ wrong("stops-too-late")(loop("too patient"))
 wrong("ends-with-last-epoch")(loop("shares"))
 wrong("not-the-best-epoch")(loop("no buffers"))
 wrong("ends-in-training-mode")(loop("ends training"))
+wrong("needs-lists")(loop("indexes"))
+wrong("loader-read-once")(loop("keeps the batches"))

@@ -36,6 +36,12 @@ WITH_NUMBERS: dict[str, Formula] = {
     "a / 4": lambda a, b: a / 4,
     "3 / a": lambda a, b: 3 / a,
 }
+# `d` is made from `c`. A faulty walk can be lucky with one order of operands, so both are here.
+SHARED_RESULTS: dict[str, Formula] = {
+    "c + d": lambda c, d: c + d,
+    "d + c": lambda c, d: d + c,
+    "(c + d) * (d + c)": lambda c, d: (c + d) * (d + c),
+}
 
 
 def points(trial: Trial) -> list[list[float]]:
@@ -61,7 +67,7 @@ def expect_value(
     no_method = Mistake(
         "operation-missing",
         f"Python finds no method of yours for `{text}`.",
-        ask="Which method does the story name for it? Which one, with a number on the left?",
+        ask="Which method in the starter's list is it? Which one, with a number on the left?",
     )
     no_number = Mistake(
         "number-not-accepted",
@@ -143,11 +149,6 @@ def adds_and_multiplies(value: Answer, trial: Trial) -> None:
 
 
 def reuses_values(value: Answer, trial: Trial) -> None:
-    def diamond(a: Any, b: Any) -> Any:
-        c = a * b
-        d = c * b
-        return (c + d) * (d + c)
-
     for point in points(trial):
         for text, formula in {
             "a * a": lambda a, b: a * a,
@@ -164,8 +165,14 @@ def reuses_values(value: Answer, trial: Trial) -> None:
             "The gradients go wrong when an intermediate result is used twice.",
             ask="Does each value hand its gradient on once, and only after all of it has arrived?",
         )
-        text = "c = a * b; d = c * b; (c + d) * (d + c)"
-        expect_gradients(value, trial, text, diamond, point, mistake)
+        for text, last_step in SHARED_RESULTS.items():
+            formula = partial(with_shared_result, last_step)
+            expect_gradients(value, trial, f"c = a * b; d = c * b; {text}", formula, point, mistake)
+
+
+def with_shared_result(last_step: Formula, a: Any, b: Any) -> Any:
+    c = a * b
+    return last_step(c, c * b)
 
 
 def has_every_operation(value: Answer, trial: Trial) -> None:
@@ -176,7 +183,13 @@ def has_every_operation(value: Answer, trial: Trial) -> None:
         ask="What does torch give there? Try it on a tensor.",
     )
     for text, x in [("a.relu()", 0.0), ("a ** 3", 0.0), ("a.tanh()", 800.0), ("a.tanh()", -800.0)]:
-        expect_gradients(value, trial, text, OTHER_OPERATIONS[text], [x, 1.0], edge)
+        breaks = Mistake(
+            "breaks-at-the-edge",
+            f"`{text}` raises an error at `a = {x:g}`, where torch gives a value and a slope.",
+            ask="Which step overflows, or divides by 0? Can the formula do without it?",
+        )
+        with on_error("OverflowError|ZeroDivisionError", breaks):
+            expect_gradients(value, trial, text, OTHER_OPERATIONS[text], [x, 1.0], edge)
     expect_gradients(value, trial, "a * b", SUMS_AND_PRODUCTS["a * b"], [0.0, 2.0], edge)
 
 
@@ -195,14 +208,24 @@ def accumulates(value: Answer, trial: Trial) -> None:
     ]:
         result.backward()
         yours = gradients_of(leaves, trial)
-        if not trial.close(torch.tensor(yours), expected):
+        if trial.close(torch.tensor(yours), expected):
+            continue
+        table = Table({"expected grad": expected.tolist(), "yours": yours}, header=["a", "b"])
+        if result is a:
             raise Mistake(
-                "calls-do-not-add-up",
-                "The gradients of several calls of `backward()` do not add up in the leaves.",
+                "leaf-as-result",
+                "`backward()` on a leaf should add 1 to the `grad` that the leaf already has.",
                 f"We ran it on {text}.",
-                Table({"expected grad": expected.tolist(), "yours": yours}, header=["a", "b"]),
-                ask="What is left from the last call, in the leaves and in the values between?",
+                table,
+                ask="What does your first step do to the result's `grad`, if the result is a leaf?",
             )
+        raise Mistake(
+            "calls-do-not-add-up",
+            "The gradients of several calls of `backward()` do not add up in the leaves.",
+            f"We ran it on {text}.",
+            table,
+            ask="What is left from the last call, in the leaves and in the values between?",
+        )
     a.data, a.grad, b.grad = 2.0, 0.0, 0.0
     (a * b).backward()
     found = torch.tensor(gradients_of(leaves, trial))

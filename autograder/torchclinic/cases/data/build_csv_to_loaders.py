@@ -194,32 +194,64 @@ def splits_by_item(parts: Parts, trial: Trial) -> None:
 
 
 def standardises(parts: Parts, trial: Trial) -> None:
-    constant = [(item, label, torch.full_like(x, 4.0)) for item, label, x in make_rows(trial, 4)]
+    constant = [("a", 0, torch.full((4,), 4.0)), ("b", 1, torch.full((2,), 6.0))]
     for rows in (make_rows(trial, 8), make_rows(trial, 2), constant):
         loaders = loaders_of(parts, trial, rows)
-        seen = torch.cat([rows[label][2] for label in served(loaders[0], trial)])
         everything = torch.cat([readings for _, _, readings in rows])
-        for loader in (*loaders, *loaders):  # a second epoch must not standardise again
-            batches = epoch_of(loader, trial)
-            yours = torch.cat([x[:n] for batch in batches for x, n in zip(*batch[:2], strict=True)])
-            raw = torch.cat([rows[label][2] for _, _, labels in batches for label in labels])
-            expected = standardised(raw, seen)
-            if trial.close(yours, expected, slack=10):
-                continue
-            if any(trial.close(yours, standardised(raw, by), slack=10) for by in (everything, raw)):
+        sides = [readings_of(loader, rows, trial) for loader in loaders]
+        seen = sides[0][1]
+        for yours, raw in sides:
+            expect_standardised(yours, raw, seen, everything, trial)
+        for loader in loaders:
+            yours, raw = readings_of(loader, rows, trial)
+            if not trial.close(yours, standardised(raw, seen), slack=10):
                 raise Mistake(
-                    "statistics-see-validation",
-                    "Validation's own readings go into the mean and the standard deviation.",
-                    compare(expected, yours),
-                    ask="Which readings would you have if the validation rows arrived tomorrow?",
+                    "readings-drift",
+                    "The first epoch's readings are right, but the second's have changed.",
+                    compare(standardised(raw, seen), yours),
+                    ask="Does making a batch work in place, on tensors that are served again?",
                 )
-            if not yours.isfinite().all():
-                raise Mistake(
-                    "divides-by-zero",
-                    "When the training readings are all equal, yours come out as NaN or infinity.",
-                    ask="What is their standard deviation then, and what does the story ask for?",
-                )
-            trial.expect_close(yours, expected, "A loader's `readings`, without padding,", slack=10)
+
+
+def readings_of(loader: Any, rows: list[Row], trial: Trial) -> tuple[torch.Tensor, torch.Tensor]:
+    """An epoch's readings without their padding, and the same readings as they are in `rows`."""
+    batches = epoch_of(loader, trial)
+    yours = torch.cat([x[:n] for batch in batches for x, n in zip(*batch[:2], strict=True)])
+    return yours, torch.cat([rows[label][2] for _, _, labels in batches for label in labels])
+
+
+def expect_standardised(
+    yours: torch.Tensor,
+    raw: torch.Tensor,
+    seen: torch.Tensor,
+    everything: torch.Tensor,
+    trial: Trial,
+) -> None:
+    expected = standardised(raw, seen)
+    if trial.close(yours, expected, slack=10):
+        return
+    if any(trial.close(yours, standardised(raw, by), slack=10) for by in (everything, raw)):
+        raise Mistake(
+            "statistics-see-validation",
+            "Validation's own readings go into the mean and the standard deviation.",
+            compare(expected, yours),
+            ask="Which readings would you have if the validation rows arrived tomorrow?",
+        )
+    if seen.min() == seen.max():
+        raise Mistake(
+            "divides-by-zero",
+            "When the training readings are all equal, you do not divide by 1.",
+            compare(expected, yours),
+            ask="What is their standard deviation then, and what does the story ask for?",
+        )
+    if trial.close(yours, (raw - seen.mean()) / seen.std(), slack=10):
+        raise Mistake(
+            "std-corrected",
+            "Your standard deviation is a little too large: it divides by n - 1, and not by n.",
+            compare(expected, yours),
+            ask="What is the default of `correction`?",
+        )
+    trial.expect_close(yours, expected, "A loader's `readings`, without padding,", slack=10)
 
 
 def standardised(readings: torch.Tensor, by: torch.Tensor) -> torch.Tensor:
@@ -253,8 +285,9 @@ class NameInANewPython(str):
 
 
 def follows_the_seed(parts: Parts, trial: Trial) -> None:
-    def run(rows: list[Row], seed: int) -> list[list[int]]:
+    def run(rows: list[Row], seed: int, draws: int = 0) -> list[list[int]]:
         training, validation = loaders_of(parts, trial, rows, 0.5, 50, seed)
+        torch.rand(draws)  # as making a model would
         return [served(loader, trial) for loader in (training, training, validation)]
 
     rows = make_rows(trial, 40)
@@ -265,6 +298,13 @@ def follows_the_seed(parts: Parts, trial: Trial) -> None:
             "not-repeatable",
             "Two calls with one seed differ in their split, or in the order of their epochs.",
             ask="Which random draws does your code make, and from which generator is each?",
+        )
+    if run(rows, 0, draws=5) != first:
+        raise Mistake(
+            "order-follows-other-draws",
+            "The order of the epochs changes when other code draws random numbers.",
+            "We called `torch.rand` between making the loaders and using them.",
+            ask="When does a loader shuffle, and who else draws from that generator?",
         )
     if run(rows, 1)[2] == first[2]:
         raise Mistake(

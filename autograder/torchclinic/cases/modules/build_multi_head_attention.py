@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from torchclinic.cases.modules._shared import build
-from torchclinic.checking import Case, Mistake, Table, Trial, compare
+from torchclinic.checking import Case, Mistake, Table, Trial, compare, on_error
 from torchclinic.checking.builds import Requirements, by_hand
 from torchclinic.checking.calling import Answer, call
 
@@ -40,10 +40,16 @@ def owns_four_layers(attention: Answer, trial: Trial) -> None:
                 ask="Print your module. Is each layer there, under its name, with its sizes?",
             )
     for width, heads in [(7, 2), (2, 4)]:
-        try:
-            attention(width, heads)
-        except ValueError:
-            continue
+        other_error = Mistake(
+            "refused-with-another-error",
+            f"You refuse a width of {width} for {heads} heads, but not with a `ValueError`.",
+            ask="Which kind of error does that line raise, and which will a caller catch?",
+        )
+        with on_error("", other_error):
+            try:
+                attention(width, heads)
+            except ValueError:
+                continue
         raise Mistake(
             "uneven-heads-accepted",
             f"A width of {width} cannot be shared among {heads} heads, yet no `ValueError` comes.",
@@ -91,7 +97,15 @@ def nothing_to_look_at(attention: Answer, trial: Trial) -> None:
                 Table({"its weights": weights[blind][0]}),
                 ask="What does softmax make of a row in which every score is the same, or -inf?",
             )
-        expect_pair((output, weights), oracle(model, 2, x, padding, causal), trial)
+        expected = oracle(model, 2, x, padding, causal)
+        if trial.close(output, expected[0] * ~blind[:, 0, :, None]):
+            raise Mistake(
+                "blind-output-cleared",
+                "A query with no key gets an output of 0, but only its weights should be 0.",
+                compare(expected[0], output),
+                ask="Such a query gathers zeros. What does `out` make of those?",
+            )
+        expect_pair((output, weights), expected, trial)
 
 
 def gradients_flow(attention: Answer, trial: Trial) -> None:
@@ -193,6 +207,13 @@ def check_unmasked(model: Any, heads: int, trial: Trial, x: torch.Tensor) -> Non
                 mistake.evidence = [compare(true, mine)]
                 raise mistake
         break
+    if not trial.close(sums := yours[1].sum(dim=-1), expected[1].sum(dim=-1)):
+        raise Mistake(
+            "weights-do-not-sum-to-one",
+            "A query's weights do not sum to 1 over the keys.",
+            Table({"sums, in the first head of the first sample": sums[0, 0]}),
+            ask="Do you return what the softmax gives? Over which dimension does it run?",
+        )
     expect_pair(yours, expected, trial)
 
 

@@ -54,6 +54,13 @@ def measures_distances(parts: Parts, trial: Trial) -> None:
                 compare(expected, yours),
                 ask="What is 10 - 200 in bytes, and at which step do you leave that dtype?",
             )
+        if trial.close(yours, (queries.short()[:, None] - known).square().sum(dim=(2, 3))):
+            raise Mistake(
+                "squares-overflow",
+                "The differences fit in `int16`, but their squares do not, and wrap around.",
+                compare(expected, yours),
+                ask="What is 255 squared, and what is the largest number that your dtype holds?",
+            )
         if trial.close(yours.double(), expected.double()):
             raise Mistake(
                 "distances-rounded",
@@ -97,6 +104,13 @@ def counts_the_votes(parts: Parts, trial: Trial) -> None:
         votes = torch.tensor(rows)
         yours = run(parts[2], trial, (len(votes),), votes=votes)
         if not trial.close(yours, true_vote(votes)):
+            if trial.close(yours, (votes == true_vote(votes)[:, None]).long().argmax(dim=1)):
+                raise Mistake(
+                    "place-for-label",
+                    "You return the winner's place in its row, and not its label.",
+                    compare(true_vote(votes), yours, votes=votes),
+                    ask="What does `argmax` give, and where can you look that up?",
+                )
             raise Mistake(
                 "majority-loses",
                 "The label with the most votes does not win its row.",
@@ -133,7 +147,15 @@ def classifies(parts: Parts, trial: Trial) -> None:
         given = examples(trial, count, others, k)
         closest = true_nearest(true_distances(given["queries"], given["known"]), k)
         expected = true_vote(given["labels"][closest])
-        trial.expect_close(run(parts[3], trial, (count,), **given), expected)
+        yours = run(parts[3], trial, (count,), **given)
+        if not trial.close(yours, expected) and trial.close(yours, true_vote(closest)):
+            raise Mistake(
+                "positions-vote",
+                "The positions of the nearest pictures vote, in place of their labels.",
+                compare(expected, yours),
+                ask="What does `nearest` return, and what does `vote` take?",
+            )
+        trial.expect_close(yours, expected)
 
 
 def has_no_loop(parts: Parts, trial: Trial) -> None:

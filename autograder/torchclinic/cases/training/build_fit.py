@@ -8,8 +8,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
-from torchclinic.checking import Case, Mistake, Table, Trial
+from torchclinic.checking import Case, Mistake, Table, Trial, on_error
 from torchclinic.checking.builds import Requirements, by_hand
 from torchclinic.checking.calling import Answer
 from torchclinic.checking.trial import wrong_type
@@ -31,11 +32,30 @@ class Update:
     rates: list[float]
 
 
+class Loader(DataLoader[Any]):
+    """Serves these batches, and counts how often it is started."""
+
+    def __init__(self, batches: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
+        x, y = map(torch.cat, zip(*batches, strict=True))
+        super().__init__(TensorDataset(x, y), batch_size=len(batches[0][0]))
+        self.starts = 0
+
+    def __iter__(self) -> Any:
+        self.starts += 1
+        return super().__iter__()
+
+
 class Run:
     """One call of the answer. With `scores`, those are the validation losses of its epochs."""
 
     def __init__(
-        self, fit: Answer, trial: Trial, scores: Sequence[float] = (), **settings: float
+        self,
+        fit: Answer,
+        trial: Trial,
+        scores: Sequence[float] = (),
+        *,
+        served_by: Any = list,
+        **settings: float,
     ) -> None:
         self.scores = scores
         self.batches, self.held_out = (
@@ -60,8 +80,9 @@ class Run:
         optimizer.register_step_post_hook(lambda *_: self.after_step(optimizer))
         given: dict[str, Any] = {"epochs": len(scores) or 3, "warmup": 0, "max_norm": 1e6}
         given = given | {"patience": 99} | settings
+        self.data = served_by(self.batches), served_by(self.held_out)
         with by_hand(READY_MADE):
-            self.history = fit(model, self.loss, optimizer, self.batches, self.held_out, **given)
+            self.history = fit(model, self.loss, optimizer, *self.data, **given)
 
     def state(self) -> torch.Tensor:
         return flat(self.model.state_dict().values())
@@ -122,6 +143,24 @@ def updates(fit: Answer, trial: Trial) -> None:
                 )
             trial.expect_close(update.used, update.true, f"The gradient of update {number}")
             stale = update.used
+    takes_loaders(fit, trial)
+
+
+def takes_loaders(fit: Answer, trial: Trial) -> None:
+    lists_only = Mistake(
+        "needs-lists",
+        "Your loop works with lists of batches, but not with loaders.",
+        ask="A loader cannot be indexed. What can you do with both?",
+    )
+    with on_error("'Loader' object is not subscriptable", lists_only):
+        run = Run(fit, trial, served_by=Loader, epochs=3)
+    if (starts := run.data[0].starts) < 3:
+        raise Mistake(
+            "loader-read-once",
+            "You keep a loader's batches for later epochs, so it could not shuffle them again.",
+            Table({"epochs": 3, "passes over `batches`": starts}),
+            ask="When does a loader choose its order?",
+        )
 
 
 def validation(fit: Answer, trial: Trial) -> None:
