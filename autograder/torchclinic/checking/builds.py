@@ -68,7 +68,7 @@ def by_hand(ready_made: Mapping[str, Any]) -> Iterator[None]:
         raise Mistake(
             "ready-made",
             f"Your code hands the work to `{used[0][0]}`, which this build has you write yourself.",
-            ask="Which steps does the story list? Can you write each with plain tensor operations?",
+            ask="Which steps does the story list? Can you write each yourself?",
             at=used[0][1],
         )
 

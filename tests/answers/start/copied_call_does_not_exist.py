@@ -1,6 +1,7 @@
 import torch
 
 from tests.trials import right, wrong
+from torchclinic.checking.syntax import Unreadable
 
 STARTER = "name-does-not-exist"
 
@@ -113,3 +114,6 @@ def asks_a_cpu_build_for_cuda(pixels):
 
 
 wrong("not-code")(torch.ones(2, 2) / 255)  # the function's result, in place of the function
+
+
+wrong("syntax-error")(Unreadable("to_fractions", SyntaxError("invalid syntax")))

@@ -28,7 +28,7 @@ class FaultyLayer(nn.Module):
         return x
 
 
-class Net(FaultyLayer):
+class SuspectNet(FaultyLayer):
     """Its modules run in another order than they are defined in."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Net(FaultyLayer):
 
 def check(first_bad_module: Answer, trial: Trial) -> None:
     def expect(name: str | None, fault: float, code: str, headline: str, ask: str) -> None:
-        model = Net().to(trial.device)
+        model = SuspectNet().to(trial.device)
         if name is not None:
             culprit: Any = model.get_submodule(name)
             culprit.fault, culprit.only_in_training = fault, code == "mode-changed"
@@ -110,7 +110,7 @@ def check(first_bad_module: Answer, trial: Trial) -> None:
         "You miss a NaN that appears only in training mode, which the model was in.",
         "Is the pass that you examine still the one that failed?",
     )
-    model = Net().to(trial.device).eval()
+    model = SuspectNet().to(trial.device).eval()
     model.block.fault, model.block.only_in_training = torch.nan, True
     if first_bad_module(model, trial.randn(5, 3)) is not None:
         raise Mistake(
@@ -126,7 +126,7 @@ def check(first_bad_module: Answer, trial: Trial) -> None:
             Table({"every entry": "3e38"}),
             ask="Do you test the entries, or something computed from them that can overflow?",
         )
-    model = Net().to(trial.device)
+    model = SuspectNet().to(trial.device)
     with expect_same_hooks(model), suppress(RuntimeError):
         first_bad_module(model, trial.randn(5, 7))  # too wide, so the forward pass raises
 

@@ -26,7 +26,7 @@ READY_MADE = {
 
 
 @dataclass
-class Update:
+class FitUpdate:
     true: torch.Tensor  # the gradient of the batch whose turn it was
     used: torch.Tensor
     rates: list[float]
@@ -45,7 +45,7 @@ class Loader(DataLoader[Any]):
         return super().__iter__()
 
 
-class Run:
+class FitRun:
     """One call of the answer. With `scores`, those are the validation losses of its epochs."""
 
     def __init__(
@@ -70,7 +70,7 @@ class Run:
         model.weight.grad = torch.ones_like(model.weight)
         groups = zip(([model.weight], [model.bias, model.spare]), RATES, strict=True)
         optimizer = torch.optim.SGD([{"params": group, "lr": lr} for group, lr in groups])
-        self.updates: list[Update] = []
+        self.updates: list[FitUpdate] = []
         self.true = torch.zeros(0)
         self.ends: list[torch.Tensor] = []  # the state that each epoch left
         self.losses: list[torch.Tensor] = []  # and its loss on each held-out sample
@@ -114,7 +114,7 @@ class Run:
     def after_step(self, optimizer: torch.optim.Optimizer) -> None:
         used = flat(torch.zeros_like(w) if w.grad is None else w.grad for w in self.weights)
         rates = [float(group["lr"]) for group in optimizer.param_groups]
-        self.updates.append(Update(self.true, used, rates))
+        self.updates.append(FitUpdate(self.true, used, rates))
         if len(self.updates) % len(self.batches) == 0:
             self.ends.append(self.state())
             x, y = map(torch.cat, zip(*self.held_out, strict=True))
@@ -124,7 +124,7 @@ class Run:
 
 def updates(fit: Answer, trial: Trial) -> None:
     for epochs in (3, 1):
-        run = Run(fit, trial, epochs=epochs)
+        run = FitRun(fit, trial, epochs=epochs)
         if len(run.updates) != epochs * len(run.batches):
             raise Mistake(
                 "updates-miscounted",
@@ -138,7 +138,7 @@ def updates(fit: Answer, trial: Trial) -> None:
             if trial.close(update.used, update.true + stale):
                 raise Mistake(
                     "piles-up",
-                    f"Update {number} includes a gradient that was there before its batch.",
+                    f"FitUpdate {number} includes a gradient that was there before its batch.",
                     ask="What does `.grad` hold when `backward` begins, the first time and later?",
                 )
             trial.expect_close(update.used, update.true, f"The gradient of update {number}")
@@ -153,7 +153,7 @@ def takes_loaders(fit: Answer, trial: Trial) -> None:
         ask="A loader cannot be indexed. What can you do with both?",
     )
     with on_error("'Loader' object is not subscriptable", lists_only):
-        run = Run(fit, trial, served_by=Loader, epochs=3)
+        run = FitRun(fit, trial, served_by=Loader, epochs=3)
     if (starts := run.data[0].starts) < 3:
         raise Mistake(
             "loader-read-once",
@@ -164,7 +164,7 @@ def takes_loaders(fit: Answer, trial: Trial) -> None:
 
 
 def validation(fit: Answer, trial: Trial) -> None:
-    run = Run(fit, trial)
+    run = FitRun(fit, trial)
     if not isinstance(run.history, list | tuple) or len(run.history) != len(run.losses):
         raise wrong_type(run.history, f"a list of {len(run.losses)} losses, one for each epoch")
     if any(training for training, _ in run.modes):
@@ -188,7 +188,7 @@ def validation(fit: Answer, trial: Trial) -> None:
 
 def clipping(fit: Answer, trial: Trial) -> None:
     for max_norm in (0.2, 50.0):  # below every norm, then above
-        for update in Run(fit, trial, epochs=1, max_norm=max_norm).updates:
+        for update in FitRun(fit, trial, epochs=1, max_norm=max_norm).updates:
             expected = clipped(update.true, max_norm)
             if not trial.close(update.used, expected):
                 norms = {"the batch's": update.true, "expected": expected, "yours": update.used}
@@ -203,7 +203,7 @@ def clipping(fit: Answer, trial: Trial) -> None:
 
 def schedule(fit: Answer, trial: Trial) -> None:
     for epochs, warmup in [(3, 4), (2, 0), (1, 1), (1, 3)]:
-        run = Run(fit, trial, epochs=epochs, warmup=warmup)
+        run = FitRun(fit, trial, epochs=epochs, warmup=warmup)
         rest = epochs * len(run.batches) - warmup
         factors = [(t + 1) / warmup for t in range(warmup)]
         factors += [(1 + math.cos(math.pi * t / rest)) / 2 for t in range(rest)]
@@ -241,7 +241,7 @@ RUNS = (
 
 def stopping(fit: Answer, trial: Trial) -> None:
     for patience, scores, last, _ in RUNS:
-        run = Run(fit, trial, scores, patience=patience)
+        run = FitRun(fit, trial, scores, patience=patience)
         if len(run.ends) != last:
             raise Mistake(
                 "stops-too-early" if len(run.ends) < last else "stops-too-late",
@@ -254,7 +254,7 @@ def stopping(fit: Answer, trial: Trial) -> None:
 
 def best_weights(fit: Answer, trial: Trial) -> None:
     for patience, scores, last, best in RUNS:
-        run = Run(fit, trial, scores, patience=patience)
+        run = FitRun(fit, trial, scores, patience=patience)
         table = Table({"validation loss": list(scores[:last])}, range(1, last + 1))
         if not trial.close(run.state(), run.ends[best - 1]):
             if trial.close(run.state(), run.ends[-1]):
