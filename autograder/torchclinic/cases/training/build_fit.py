@@ -138,7 +138,7 @@ def updates(fit: Answer, trial: Trial) -> None:
             if trial.close(update.used, update.true + stale):
                 raise Mistake(
                     "piles-up",
-                    f"FitUpdate {number} includes a gradient that was there before its batch.",
+                    f"Update {number} includes a gradient that was there before its batch.",
                     ask="What does `.grad` hold when `backward` begins, the first time and later?",
                 )
             trial.expect_close(update.used, update.true, f"The gradient of update {number}")
