@@ -725,7 +725,7 @@ if export_cpp.can_build():
 #
 # `ship(model, make_inputs, axes, ranges, path)` gets a model in any mode, and leaves it as it was. `axes`
 # has a dictionary for each argument, which names the dimensions that vary: `({0: "batch", 1: "time"}, {})`.
-# Each range here holds at least three sizes, from 1 up. It exports the model's behaviour in evaluation, for all
+# Each range here holds at least three sizes, all positive. It exports the model's behaviour in evaluation, for all
 # sizes in the ranges, and tests the program as above. A sound one is written with `torch.export.save`. For a
 # bad one it raises `ValueError`, and whatever was at `path` stays.
 #

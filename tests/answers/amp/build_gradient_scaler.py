@@ -113,7 +113,65 @@ class SavesTheScaleAlone(CountsDown):
         return self.state | {"left": self.interval}
 
 
-@wrong("state-lost")
+@wrong("state-not-a-snapshot")
 class HandsOutItsLiveState(CountsDown):
     def state_dict(self):
         return self.state
+
+
+@wrong("overflow-not-skipped")
+class LooksAtTheLargest(CountsDown):
+    def spoilt(self, grads):
+        return super().spoilt([grad.max() for grad in grads])
+
+
+@wrong("wrong-units")
+class NeverForgetsARound(CountsDown):
+    def update(self):
+        done = self.done
+        super().update()
+        self.done = done
+
+
+@right
+class CountsUp:
+    def __init__(
+        self, init_scale=65536.0, growth_factor=2.0, backoff_factor=0.5, growth_interval=2000
+    ):
+        self.s, self.g, self.b, self.n = init_scale, growth_factor, backoff_factor, growth_interval
+        self.calm, self.seen = 0, {}
+
+    def get_scale(self):
+        return self.s
+
+    def scale(self, loss):
+        return loss * self.s
+
+    def unscale_(self, optimizer):
+        grads = [p.grad for g in optimizer.param_groups for p in g["params"] if p.grad is not None]
+        for g in grads:
+            g.div_(self.s)
+        self.seen[optimizer] = any(not g.isfinite().all() for g in grads)
+
+    def step(self, optimizer):
+        if optimizer not in self.seen:
+            self.unscale_(optimizer)
+        if not self.seen[optimizer]:
+            optimizer.step()
+
+    def update(self):
+        if any(self.seen.values()):
+            self.s *= self.b
+            self.calm = 0
+        else:
+            self.calm += 1
+            if self.calm == self.n:
+                self.s *= self.g
+                self.calm = 0
+        self.seen = {}
+
+    def state_dict(self):
+        return {"s": self.s, "calm": self.calm}
+
+    def load_state_dict(self, state):
+        self.s, self.calm = state["s"], state["calm"]

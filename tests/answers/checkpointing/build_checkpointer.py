@@ -1,6 +1,7 @@
 import io
 import os
 import random
+import re
 import shutil
 import tempfile
 
@@ -136,3 +137,73 @@ class DraftsNextDoor(WritesBytes):
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as drafts:
             torch.save(state, os.path.join(drafts, "draft"))
             shutil.move(os.path.join(drafts, "draft"), path)
+
+
+@right
+class KeepsOneDraftName:
+    def __init__(self, folder, parts, keep=3):
+        self.folder, self.parts, self.keep = folder, parts, keep
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def steps(self):
+        return sorted(
+            int(m[1]) for n in os.listdir(self.folder) if (m := re.fullmatch(r"step-(\d+)\.pt", n))
+        )
+
+    def save(self, step):
+        n = np.random.get_state()
+        state = {
+            "parts": {k: p.state_dict() for k, p in self.parts.items()},
+            "torch": torch.get_rng_state(),
+            "python": random.getstate(),
+            "numpy": (n[0], n[1].tolist(), *n[2:]),
+        }
+        draft = self.folder / "draft.tmp"
+        torch.save(state, draft)
+        os.replace(draft, self.folder / f"step-{step}.pt")
+        for s in self.steps()[: -self.keep]:
+            (self.folder / f"step-{s}.pt").unlink()
+
+    def restore(self):
+        steps = self.steps()
+        if not steps:
+            return 0
+        state = torch.load(self.folder / f"step-{steps[-1]}.pt", weights_only=True)
+        for k, p in self.parts.items():
+            p.load_state_dict(state["parts"][k])
+        torch.set_rng_state(state["torch"])
+        random.setstate(state["python"])
+        np.random.set_state(state["numpy"])
+        return steps[-1]
+
+
+@wrong("folder-not-made")
+class MakesOneFolder(WritesBytes):
+    def save(self, step):
+        self.folder.mkdir(exist_ok=True)
+        super().save(step)
+
+
+@wrong("numpy-state-incomplete")
+class DropsTheSpareNormal(WritesBytes):
+    def load(self, states, generators):
+        generators[1].update(has_gauss=0, gauss=0.0)
+        super().load(states, generators)
+
+
+@wrong("names-clash")
+class KeepsAllSideBySide(WritesBytes):
+    def state(self):
+        states, generators = super().state()
+        return [dict(zip(self.parts, states, strict=True)) | {"rng": generators}]
+
+    def load(self, state):
+        super().load([state[name] for name in self.parts], state["rng"])
+
+
+@wrong("kill-breaks-save")
+class WantsANewDraft(WritesBytes):
+    def write(self, state, path):
+        with open(self.folder / "draft", "xb") as draft:
+            torch.save(state, draft)
+        os.replace(draft.name, path)

@@ -125,3 +125,47 @@ class AsksIfAnyCounts(FindsTheLastPlace):
 class LoopsOverTheRows(FindsTheLastPlace):
     def mean(self, losses, mask):
         return sum(row.sum() for row in losses.unbind()) / mask.sum().clamp(min=1)
+
+
+@wrong("gradient-not-finite")
+class ReplacesOnlyNan(MasksAfterwards):
+    def losses(self, logits, targets, mask):
+        return super().losses(logits.masked_fill(logits.isnan(), 0), targets, mask)
+
+
+@wrong("loss-not-finite")
+class MultipliesHugeLossesByZero(MasksAfterwards):
+    def forward(self, logits, targets, starts):
+        mask = self.mask(targets, starts)
+        return self.mean(self.losses(logits.nan_to_num(), targets, mask) * mask, mask)
+
+
+@wrong("wrong-values")
+class SqueezesEverything(FindsTheLastPlace):
+    def losses(self, logits, targets, mask):
+        return super().losses(logits, targets, mask).squeeze()
+
+
+@right
+class CountsTheEnds(nn.Module):
+    def __init__(self, end):
+        super().__init__()
+        self.end = end
+        self.register_buffer("totals", torch.zeros(3))
+
+    def forward(self, logits, targets, starts):
+        begun = torch.arange(targets.shape[1], device=targets.device) >= starts[:, None]
+        ends = ((targets == self.end) & begun).long()
+        m = begun & (ends.cumsum(1) - ends == 0)
+        x = torch.where(m[..., None], logits, 0.0)
+        t = torch.where(m, targets, 0)
+        ce = -x.log_softmax(2).gather(2, t[..., None])[..., 0]
+        total = (ce * m).sum()
+        right = ((x.argmax(2) == t) & m).sum()
+        self.totals += torch.stack([total.detach(), right, m.sum()])
+        return total / m.sum().clamp(min=1)
+
+    def report(self):
+        a, b, n = self.totals.tolist()
+        self.totals.zero_()
+        return (a / n, b / n) if n else (0.0, 0.0)

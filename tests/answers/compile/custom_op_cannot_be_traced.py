@@ -43,3 +43,23 @@ def a_slice():
 @wrong("fake-reads-values")
 def repeats_the_body():
     return with_fake(lambda x, k: torch.from_numpy(np.argsort(x.numpy(), axis=1)[:, :k].copy()))
+
+
+@right
+def copies_only_if_needed():
+    @torch.library.custom_op("trial::nearest", mutates_args=())
+    def nearest(x: torch.Tensor, k: int) -> torch.Tensor:
+        return torch.from_numpy(np.argsort(x.numpy(), axis=1))[:, :k].contiguous()
+
+    nearest.register_fake(lambda x, k: x.new_empty(x.shape[0], k, dtype=torch.long))
+    return nearest
+
+
+@wrong("fake-shape")
+def squeezes():
+    return with_fake(lambda x, k: x.new_empty(x.shape[0], k, dtype=torch.long).squeeze())
+
+
+@wrong("fake-shape")
+def never_takes_every_column():
+    return with_fake(lambda x, k: x.new_empty(len(x), min(k, x.shape[1] - 1), dtype=torch.long))

@@ -45,3 +45,11 @@ def compiles_the_children(model):
     for child in model.children():
         child.compile()
     return model
+
+
+@wrong("wrong-values")
+def always_takes_a_first_step(model):
+    model.compile()
+    generate = model.generate
+    model.generate = lambda state, steps: generate(model(state), steps - 1)
+    return model

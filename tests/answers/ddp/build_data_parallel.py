@@ -133,3 +133,31 @@ class HasNoFinally(GathersEachGradient):
         self.depth += 1
         yield
         self.depth -= 1
+
+
+@right
+class ReducesInPlace(nn.Module):
+    def __init__(self, module):
+        super().__init__()
+        self.module, self.sync = module, True
+        for t in [*module.parameters(), *module.buffers()]:
+            dist.broadcast(t.detach(), 0)
+        for p in module.parameters():
+            if p.requires_grad:
+                p.register_post_accumulate_grad_hook(self.average)
+
+    def average(self, p):
+        if self.sync:
+            dist.all_reduce(p.grad)
+            p.grad /= dist.get_world_size()
+
+    def forward(self, *args, **kwargs):
+        return self.module(*args, **kwargs)
+
+    @contextmanager
+    def no_sync(self):
+        before, self.sync = self.sync, False
+        try:
+            yield
+        finally:
+            self.sync = before

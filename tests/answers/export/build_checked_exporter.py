@@ -109,3 +109,28 @@ wrong("bad-file")((compare, saves_the_training_mode))
 wrong("model-changed")((compare, switches_the_model))
 wrong("bad-export-shipped")((compare, never_tests))
 wrong("old-file-lost")((compare, clears_the_way))
+
+
+def restores_only_after_success(model, make, axes, ranges, path):
+    modes = {layer: layer.training for layer in model.modules()}
+    switches_the_model(model, make, axes, ranges, path)
+    for layer, mode in modes.items():
+        layer.training = mode
+
+
+def within_by_default(actual, expected):
+    return actual.shape == expected.shape and torch.allclose(actual, expected, atol=1e-4)
+
+
+def declares_the_ranges(model, make, axes, ranges, path):
+    model = copy.deepcopy(model).eval()
+    dims = {name: Dim(name, min=low, max=high) for name, (low, high) in ranges.items()}
+    shapes = tuple({axis: dims[name] for axis, name in named.items()} for named in axes)
+    example = make(**{name: high for name, (_, high) in ranges.items()})
+    program = torch.export.export(model, example, dynamic_shapes=shapes)
+    save_if_sound(model, program, make, ranges, path)
+
+
+right((compare, declares_the_ranges))
+wrong("model-changed")((compare, restores_only_after_success))
+wrong("fault-accepted")((variant(same=within_by_default), tests_a_draft))

@@ -32,6 +32,7 @@ class Weights:
         spare = torch.zeros(2, requires_grad=True)
         groups = [{"params": [spare, *self.used[:2]]}, {"params": self.used[2:]}]
         self.optimizer = torch.optim.SGD(groups, lr=0.1)
+        self.rounds = 0
         self.seen: list[torch.Tensor] = []  # the gradients of each step of this round
         self.optimizer.register_step_pre_hook(lambda *_: self.seen.append(self.gradient()))
 
@@ -39,6 +40,7 @@ class Weights:
         return flat(torch.zeros_like(w) if w.grad is None else w.grad for w in self.used)
 
     def backward(self, scaler: Any, spike: Spike = None) -> None:
+        self.rounds += 1
         self.seen.clear()
         self.optimizer.zero_grad()
         slopes = [slope.clone() for slope in self.slopes]
@@ -53,11 +55,12 @@ class Weights:
         scaler.step(self.optimizer)
         scaler.update()
 
-    def expect_step(self, trial: Trial) -> None:
+    def expect_step(self, trial: Trial, *given: str) -> None:
         if len(self.seen) != 1:
             raise Mistake(
                 "steps-miscounted",
                 f"These gradients are all finite, yet the optimiser steps {len(self.seen)} times.",
+                *given,
                 Table({"largest true gradient": self.true.max()}),
                 ask="What decides on the step? Is it every entry of this optimiser's gradients, "
                 "in this round, and nothing else?",
@@ -65,16 +68,18 @@ class Weights:
         if not trial.close(self.seen[0], self.true):
             raise Mistake(
                 "wrong-units",
-                "The optimiser does not get the true gradients.",
+                f"In round {self.rounds}, the optimiser does not get the true gradients.",
                 Table({"yours, divided by the true one": (self.seen[0] / self.true).tolist()}),
-                ask="Is every gradient of every group divided in place, exactly once in a round?",
+                ask="Is every gradient of every group divided in place, exactly once in a round?"
+                + " What is left over from the round before?" * (self.rounds > 1),
             )
 
-    def expect_skip(self) -> None:
+    def expect_skip(self, *given: str) -> None:
         if self.seen:
             raise Mistake(
                 "overflow-not-skipped",
                 "The optimiser steps, although a gradient was not finite after `backward`.",
+                *given,
                 Table({"gradients after `backward`, unscaled": self.true.tolist()}),
                 ask="Do you look for `inf`, `-inf` and NaN in every gradient, and remember it?",
             )
@@ -108,7 +113,7 @@ def stepping(make: Answer, trial: Trial) -> None:
 
 
 def skipping(make: Answer, trial: Trial) -> None:
-    for spike in [(0, math.inf), (1, math.nan), (2, -math.inf), (1, 1e30)]:
+    for spike in [(0, math.inf), (1, -math.inf), (1, math.nan), (2, math.nan), (1, 1e30)]:
         scaler, weights = make(**SETTINGS), Weights(trial)
         weights.backward(scaler, spike)
         scaler.step(weights.optimizer)
@@ -141,6 +146,10 @@ def follow(scaler: Any, torchs: Any, rounds: Sequence[str], trial: Trial, code: 
 
 
 DEPARTURES = {
+    "state-not-a-snapshot": (
+        "Your state is right at first, but it changes when the old scaler carries on.",
+        "Is the dictionary, or anything in it, an object that the scaler still changes in place?",
+    ),
     "scale-departs": (
         "Your scale departs from that of torch's scaler.",
         "Which two events start the count of calm rounds afresh? What must a new round forget?",
@@ -173,7 +182,7 @@ def unscaling(make: Answer, trial: Trial) -> None:
         scaler.step(weights.optimizer)
         scaler.update()
         if spike:
-            weights.expect_skip()
+            weights.expect_skip("Between `unscale_` and `step`, clipping made it finite again.")
         else:
             weights.expect_step(trial)
 
@@ -184,12 +193,13 @@ def sharing(make: Answer, trial: Trial) -> None:
         for number, part in enumerate(parts):
             part.backward(scaler, (0, math.nan) if number in spoilt else None)
         scaler.unscale_(parts[0].optimizer)
+        given = f"Two optimisers share this round, with an overflow in {len(spoilt)} of them."
         for number, part in enumerate(parts):
             scaler.step(part.optimizer)
             if number in spoilt:
-                part.expect_skip()
+                part.expect_skip(given)
             else:
-                part.expect_step(trial)
+                part.expect_step(trial, given)
         scaler.update()
         expected = (
             SETTINGS["init_scale"] * SETTINGS["backoff_factor" if spoilt else "growth_factor"]
@@ -210,10 +220,12 @@ def saving(make: Answer, trial: Trial) -> None:
     state = old.state_dict()
     if not isinstance(state, dict):
         raise wrong_type(state, "a dictionary", "The result of `state_dict`")
+    snapshot = copy.deepcopy(state)
     follow(old, copy.deepcopy(torchs), "xx", trial, "scale-departs")  # which must not reach `state`
-    new = make(**SETTINGS)
-    new.load_state_dict(state)
-    follow(new, torchs, "....", trial, "state-lost")
+    for saved, code in (snapshot, "state-lost"), (state, "state-not-a-snapshot"):
+        new = make(**SETTINGS)
+        new.load_state_dict(saved)
+        follow(new, copy.deepcopy(torchs), "....", trial, code)
 
 
 CASE = Case(

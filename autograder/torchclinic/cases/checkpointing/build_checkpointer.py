@@ -16,12 +16,13 @@ import torch
 
 from torchclinic.cases.checkpointing._files import expect_safe_loading, listed, workspace
 from torchclinic.cases.checkpointing._resume import expect_exact_resume
-from torchclinic.checking import Case, Mistake, Table, Trial
+from torchclinic.checking import Case, Mistake, Table, Trial, on_error
 from torchclinic.checking.builds import Requirements
 from torchclinic.lessons.runs import PARTS, NoisyRun, Run
 from torchclinic.probes.places import Place, place_of_frame
 
 OTHERS = ("notes.txt", "best.pt", "step-best.pt", "step-3.pt.log")
+NAMES = ("step", "parts", "state", "torch", "numpy", "python", "random", "rng", "generators")
 Files = dict[str, bytes | None]  # by path inside a folder; None for a folder
 
 
@@ -61,8 +62,15 @@ def _restore(checkpointer: Any, folder: Path) -> tuple[object, int]:
 def writes_a_file(checkpointer: Any, trial: Trial) -> None:
     with workspace() as root:
         folder = root / "runs [1]" / "first"
+        missing = Mistake(
+            "folder-not-made",
+            "Your code needs a file or a folder that is not there.",
+            "At first neither `folder` nor the folder above it exists.",
+            ask="Who makes them, and when?",
+        )
         for step in 0, 120:
-            _save(checkpointer, folder, [step])
+            with on_error("^FileNotFoundError|Parent directory", missing):
+                _save(checkpointer, folder, [step])
             if f"step-{step}.pt" not in _names(folder):
                 raise Mistake(
                     "wrong-file-name",
@@ -117,14 +125,50 @@ def resumes_exactly(checkpointer: Any, trial: Trial) -> None:
         return run
 
     expect_exact_resume(NoisyRun, lambda run, at: keeper(run, at).save(run.steps), resume, trial)
+    _expect_the_spare_normal(checkpointer)
+    _expect_any_names(checkpointer)
 
 
-def _expect_kept(names: list[str], steps: list[int], story: str) -> None:
+def _expect_the_spare_normal(checkpointer: Any) -> None:
+    with workspace() as folder:
+        np.random.seed(np.random.randint(2**31))  # which drops any spare number
+        np.random.randn()  # NumPy makes two, and keeps the second for the next call
+        _save(checkpointer, folder, [1])
+        expected = np.random.randn()
+        _restore(checkpointer, folder)
+    if np.random.randn() != expected:
+        raise Mistake(
+            "numpy-state-incomplete",
+            "After a restore, `np.random.randn()` does not give the number that was next.",
+            "NumPy makes normal numbers in pairs, and we saved between the two of a pair.",
+            ask="How many entries does NumPy's state have, and how many do you bring back?",
+        )
+
+
+def _expect_any_names(checkpointer: Any) -> None:
+    clash = Mistake(
+        "names-clash",
+        "Your checkpointer works for some names of parts, and not for others.",
+        f"Our parts are called {', '.join(f'`{name}`' for name in NAMES)}.",
+        ask="Can a part's name meet a key of your own in the file?",
+    )
+    old, new = ({name: Position() for name in NAMES} for _ in range(2))
+    for number, part in enumerate(old.values()):
+        part.steps = number
+    with workspace() as folder, on_error("", clash):
+        checkpointer(folder, dict(old)).save(50)
+        step = checkpointer(folder, dict(new)).restore()
+    if step != 50 or any(new[name].steps != old[name].steps for name in NAMES):
+        raise clash
+
+
+def _expect_kept(names: list[str], steps: list[int], story: str, *given: str) -> None:
     if set(names) != set(wanted := [f"step-{step}.pt" for step in steps]):
         raise Mistake(
             "wrong-files-kept",
             f"{story}, the folder does not hold the right files.",
             Table({"expected": ", ".join(wanted), "yours": ", ".join(names) or "none"}),
+            *given,
             ask="Which files do you count, in what order, and is the new one among them by then?",
         )
 
@@ -151,8 +195,9 @@ def keeps_the_last(checkpointer: Any, trial: Trial) -> None:
             )
         count = keep[0] if keep else 3
         story = f"With `keep={count}`, after saving {' and, in a new job, '.join(map(str, lives))}"
+        beside = f"Beside them lie the user's {listed(list(OTHERS))}."
         own = [name for name in names if name not in OTHERS]
-        _expect_kept(own, sorted(set(sum(lives, [])))[-count:], story)
+        _expect_kept(own, sorted(set(sum(lives, [])))[-count:], story, beside)
     with workspace() as folder:
         _save(checkpointer, folder, [1, 2, 3, 4], 4)
         _save(checkpointer, folder, [5], 2)
@@ -200,6 +245,7 @@ def _start_after_a_kill(checkpointer: Any, files: Files, place: Place | None, st
                 "kill-breaks-restore",
                 "After a kill in the middle of a save, `restore()` raises an error.",
                 found,
+                "The line shown is where it was killed. The error is that of the later restore.",
                 ask="Can an unfinished file have a name that your `restore` picks up?",
                 at=place,
             ) from error
@@ -211,7 +257,14 @@ def _start_after_a_kill(checkpointer: Any, files: Files, place: Place | None, st
                 ask="When may the old file go?",
                 at=place,
             )
-        _save(checkpointer, folder, [11, 12], 2)
+        stuck = Mistake(
+            "kill-breaks-save",
+            "After a kill in the middle of a save, the next job's `save` raises an error.",
+            found,
+            ask="What does your code do with a draft that an earlier job has left?",
+        )
+        with on_error("", stuck):
+            _save(checkpointer, folder, [11, 12], 2)
         whole = [name for name in _names(folder) if re.fullmatch(r"step-\d+\.pt", name)]
         _expect_kept(whole, [11, 12], "After a kill and two more saves with `keep=2`")
 

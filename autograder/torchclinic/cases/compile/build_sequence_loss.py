@@ -13,6 +13,11 @@ from torchclinic.checking.calling import expect_unchanged
 from torchclinic.probes.tensors import gradients, leaf
 
 CLASSES, END = 7, 2
+FILLINGS: dict[str, float | torch.Tensor] = {
+    "NaN": torch.nan,
+    "`-inf` for every class": -torch.inf,
+    "both `inf` and `-inf`": torch.tensor([-torch.inf] * (CLASSES - 1) + [torch.inf]),
+}
 Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]  # logits, targets, starts
 
 
@@ -77,8 +82,9 @@ def _expect_right(criterion: Callable[..., Any], batch: Batch, trial: Trial, giv
 def is_cross_entropy(loss_class: Any, trial: Trial) -> None:
     with by_hand({"F.cross_entropy": F.cross_entropy, "F.nll_loss": F.nll_loss}):
         _run(loss_class(END), _plain(trial, 3, 4), trial)
-    for rows, time in (3, 4), (1, 1):
-        _expect_right(loss_class(END), _plain(trial, rows, time), trial, "when all places count")
+    for rows, time in (3, 4), (1, 1), (3, 1), (1, 4):
+        given = f"for targets of shape {(rows, time)} that all count"
+        _expect_right(loss_class(END), _plain(trial, rows, time), trial, given)
     logits, targets, starts = _plain(trial, 3, 4)
     logits = 300 * logits
     logits[..., 0] = -torch.inf
@@ -111,11 +117,11 @@ def counts_the_right_places(loss_class: Any, trial: Trial) -> None:
             )
 
 
-def _spoiled(batch: Batch) -> Batch:
+def _spoiled(batch: Batch, filling: float | torch.Tensor = torch.nan) -> Batch:
     logits, targets, starts = batch
     mask = _counted(targets, starts)
     junk = torch.where(torch.arange(targets.shape[1]) % 2 == 0, -100, CLASSES + 5)
-    return logits.where(mask[..., None], torch.nan), targets.where(mask, junk), starts
+    return logits.where(mask[..., None], filling), targets.where(mask, junk), starts
 
 
 def ignores_the_rest(loss_class: Any, trial: Trial) -> None:
@@ -126,8 +132,9 @@ def ignores_the_rest(loss_class: Any, trial: Trial) -> None:
     )
     logits, targets, starts = _plain(trial, 2, 3)
     with on_error("out of bounds|Class values must be", indexed):
-        given = "with NaN at places that do not count"
-        _expect_right(loss_class(END), _spoiled(_ragged(trial)), trial, given)
+        for name, filling in FILLINGS.items():
+            given = f"with {name} at places that do not count"
+            _expect_right(loss_class(END), _spoiled(_ragged(trial), filling), trial, given)
     _expect_right(loss_class(END), (logits, targets, starts + 3), trial, "when no place counts")
 
 

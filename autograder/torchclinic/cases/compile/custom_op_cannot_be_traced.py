@@ -20,8 +20,11 @@ def check(define_operator: Callable[[], Any], trial: Trial) -> None:
 def try_operator(operator: Any, trial: Trial) -> None:
     if not callable(operator):
         raise wrong_type(operator, "the operator")
-    inputs = [(trial.randint(0, 9, rows, 7).float(), k) for rows, k in ((4, 2), (5, 3), (6, 3))]
-    inputs = [(x + trial.randperm(7) / 10, k) for x, k in inputs]  # no ties within a row
+    sizes = (4, 7, 2), (5, 7, 3), (3, 4, 4), (1, 5, 2), (6, 9, 1)
+    inputs = [  # no ties within a row
+        (trial.randint(0, 9, rows, columns) + trial.randperm(columns) / 10, k)
+        for rows, columns, k in sizes
+    ]
     no_description = Mistake(
         "no-fake",
         "Your operator cannot be called on tensors that have no values.",
@@ -59,7 +62,7 @@ def try_operator(operator: Any, trial: Trial) -> None:
                 table,
                 ask="Does the output hold values of `x`, or something else?",
             )
-        if fake.stride() != real.stride():
+        if any(fake.stride(d) != real.stride(d) for d in (0, 1) if real.shape[d] > 1):
             raise Mistake(
                 "fake-strides",
                 "The compiler is promised one layout in memory, and the operator returns another.",

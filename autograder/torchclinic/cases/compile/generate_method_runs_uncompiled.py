@@ -11,6 +11,8 @@ from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.trial import wrong_type
 from torchclinic.lessons.compile_models import Forecaster
 
+STEPS = (2, 3, 5, 1, 0)
+
 
 def check(speed_up: Callable[..., Any], trial: Trial) -> None:
     model, state = Forecaster(4), trial.randn(3, 4)
@@ -19,27 +21,29 @@ def check(speed_up: Callable[..., Any], trial: Trial) -> None:
         fast = speed_up(model)
         if not hasattr(fast, "generate"):
             raise wrong_type(fast, "a model with a `generate` method")
-        for steps in 2, 3, 5:
+        for steps in STEPS:
             yours = fast.generate(state.clone(), steps)
             trial.expect_close(yours, eager.generate(state, steps), "The result of `generate`")
     if model.eager_calls and seen.runs:
         raise Mistake(
             "partly-eager",
             "Something is compiled, but the model's own `forward` still runs uncompiled.",
-            Table({"steps asked for": 10, "uncompiled calls of `forward`": model.eager_calls}),
+            Table(
+                {"steps asked for": sum(STEPS), "uncompiled calls of `forward`": model.eager_calls}
+            ),
             ask="What does a step compute besides the part that you compiled?",
         )
     if model.eager_calls or not seen.graphs:
         raise Mistake(
             "generate-is-eager",
             "`generate` runs the model uncompiled.",
-            Table({"steps asked for": 10, "runs of a compiled graph": len(seen.runs)}),
+            Table({"steps asked for": sum(STEPS), "runs of a compiled graph": len(seen.runs)}),
             ask="`generate` calls `self(state)`. Which object is `self` there?",
         )
     expect_few_graphs(
         seen,
         1,
-        "for three different numbers of steps",
+        "for several numbers of steps",
         "A traced loop is written out step by step. Which part is the same for any `steps`?",
     )
 

@@ -35,8 +35,9 @@ class Scorer(nn.Module):
 
 def _maker(trial: Trial) -> Callable[..., tuple[torch.Tensor, ...]]:
     def make_inputs(*, steps: int, rows: int) -> tuple[torch.Tensor, ...]:
-        # Outputs from 3 to 30 or so, at which a relative tolerance would hide an error.
-        return trial.randn(rows, steps, 3), trial.uniform(6, 7, 2), trial.uniform(0.5, 0.7, 2, rows)
+        # Outputs of 20 to 30 or so, at which a relative tolerance would hide an error.
+        shift = trial.uniform(20, 21, 2)
+        return trial.randn(rows, steps, 3), shift, trial.uniform(0.5, 0.7, 2, rows)
 
     return make_inputs
 
@@ -107,7 +108,10 @@ def notices_every_fault(answer: Any, trial: Trial) -> None:
         raise RuntimeError("Guard failed: the export refuses this size")
 
     faults: dict[str, tuple[Fault, str]] = {
-        "has one entry 0.0002 too high": (_one_entry(2e-4), "Is your tolerance absolute?"),
+        "has one entry, of about 25, that is 0.0002 too high": (
+            _one_entry(2e-4),
+            "Does your tolerance grow with the entry, perhaps by a default that you did not set?",
+        ),
         "has one entry 0.0002 too low": (_one_entry(-2e-4), "Do both directions count?"),
         "has a NaN": (_one_entry(torch.nan), "What does any comparison with NaN give?"),
         "loses a dimension of size 1": (lambda scores: scores[0], "Does your test broadcast?"),
@@ -164,6 +168,10 @@ def ships_a_sound_export(answer: Any, trial: Trial) -> None:
                 "evaluation.",
                 ask="Which sizes and which mode does it record? Is it the program that you tested?",
             )
+    _expect_untouched(model, original, "The file is right")
+
+
+def _expect_untouched(model: nn.Module, original: nn.Module, outcome: str) -> None:
     settings = [
         ([m.training for m in each.modules()], [p.requires_grad for p in each.parameters()])
         for each in (model, original)
@@ -171,7 +179,7 @@ def ships_a_sound_export(answer: Any, trial: Trial) -> None:
     if settings[0] != settings[1] or differing(model.state_dict(), original.state_dict()):
         raise Mistake(
             "model-changed",
-            "The file is right, but the caller's model is not as it was.",
+            f"{outcome}, but the caller's model is not as it was.",
             "It came in training mode, with one layer in evaluation mode.",
             ask="Must you touch the caller's model at all?",
         )
@@ -179,12 +187,16 @@ def ships_a_sound_export(answer: Any, trial: Trial) -> None:
 
 def refuses_a_bad_export(answer: Any, trial: Trial) -> None:
     given = "Our model takes another path while it is traced, which shows at the longest length."
+    model = Scorer(drifts=True)
+    model.mix.eval()
+    original = copy.deepcopy(model)
     with scratch_folder() as folder:
         (path := folder / "model.pt2").write_bytes(b"last week's release")
         try:
-            _ship(answer, Scorer(drifts=True).eval(), trial, path)
+            _ship(answer, model, trial, path)
         except ValueError:
             if path.exists() and path.read_bytes() == b"last week's release":
+                _expect_untouched(model, original, "You refuse the bad export")
                 return
             raise Mistake(
                 "old-file-lost",
