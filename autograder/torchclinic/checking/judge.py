@@ -178,5 +178,6 @@ def _unforeseen(error: BaseException) -> Mistake:
 def _describe(error: BaseException | None) -> str:
     if error is None:
         return ""
-    text = f"{type(error).__name__}: {error}".strip()
+    # Some of torch's messages hold a terminal's codes for bold type.
+    text = re.sub(r"\x1b\[[\d;]*m", "", f"{type(error).__name__}: {error}").strip()
     return text if len(text) <= 700 else text[:700] + " …"
