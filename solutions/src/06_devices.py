@@ -776,10 +776,11 @@ check("deep-model-memory-grows-with-depth", run_blocks)
 # 2. Return two numbers: the whole batch's mean loss before the update, and the size of piece that you
 #    ended with, so that the next call can start from it.
 # 3. If memory runs out, halve the size, rounding down, and try again, as often as it takes. That may
-#    happen in any piece, and in the middle of a forward or a backward pass. The update and the loss
-#    must still be those of the whole batch.
-# 4. When a piece begins, no activations of an earlier piece or of a failed forward pass may still be
-#    in memory. Beware: an error refers to the variables of every function that it came through.
+#    happen in any piece: in the model, in `loss_fn` or halfway through the backward pass. The update
+#    and the loss must still be those of the whole batch.
+# 4. When a piece begins, nothing that an earlier piece saved for its backward pass may still be in
+#    memory, even if the model or `loss_fn` failed on that piece. Beware: an output keeps its graph
+#    alive, and an error refers to the variables of every function that it came through.
 # 5. If even one sample does not fit, let the `torch.OutOfMemoryError` through. Let any other error
 #    through at once. Either way, make no update.
 

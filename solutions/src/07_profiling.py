@@ -690,7 +690,8 @@ for is_deterministic in (True, False):
 #    no other calls.
 # 3. Report the median of a candidate's readings, and as the spread their 0.75 quantile minus their
 #    0.25 quantile. Interpolate between readings, as `torch.quantile` does by default.
-# 4. A reading includes all the work that its calls give the device, and none that was queued before.
+# 4. A reading includes all the work of its calls, on the host and on the device, and none that was
+#    queued before.
 # 5. Do not wait between the calls of one reading, so that host and device overlap as in a real loop.
 # 6. The candidates take turns: each has its first reading before any has its second, and so on. Then
 #    a machine that slows down halfway through is equally unfair to all.

@@ -920,8 +920,8 @@ with triple.register_full_backward_hook(
 # 3. `("loss", "")` if the loss is bad, or its gradient with respect to the model's output.
 # 4. `("backward", name)` for the first module to hand on a bad gradient although it received none.
 #    Follow the gradients all the way back to `x`, even though `x` arrives requiring none.
-# 5. `("gradient", name)` for the first of `named_parameters()` that gets a bad gradient. Some
-#    parameters may be frozen or unused.
+# 5. `("gradient", name)` for the first of `named_parameters()` that gets a bad gradient from this
+#    step, whatever its `.grad` held before. Some parameters may be frozen or unused.
 #
 # Leave no trace: `x` and the model's hooks, modes, buffers and `.grad`s must end as they began. That
 # holds even if the step raises an error, which you should let through.

@@ -19,7 +19,7 @@ def finder(slip=None):
 
     def search(model, x, loss_fn, handles):
         notes = {"forward": [], "backward": []}
-        for name, module in model.named_modules():
+        for name, module in model.named_children() if slip == "children" else model.named_modules():
 
             def forward(_, came, went, name=name):
                 notes["forward"].append((name, came, went))
@@ -38,13 +38,15 @@ def finder(slip=None):
 
         if bad(x, test):
             yield "input", ""
-        output = model(x.detach().requires_grad_())
+        output = model(x.detach().requires_grad_(slip != "plain x"))
         yield from makers("forward")
         if slip == "forward only":
             return
         loss = loss_fn(output)
-        output.retain_grad()
-        model.zero_grad()
+        if output.requires_grad:
+            output.retain_grad()
+        if slip != "old gradients":
+            model.zero_grad()
         with torch.autograd.set_detect_anomaly(True) if slip == "anomaly" else torch.enable_grad():
             loss.backward()
         if bad((loss, output.grad), test):
@@ -54,8 +56,10 @@ def finder(slip=None):
 
     def first_nan(model, x, loss_fn):
         handles = []
-        if slip not in ("keeps backward hooks", "no copy"):
+        if slip not in ("keeps backward hooks", "no copy", "old gradients"):
             model = copy.deepcopy(model)
+        if slip == "evaluates":
+            model.eval()
         try:
             return next(search(model, x, loss_fn, handles), None)
         except ArithmeticError:
@@ -111,7 +115,45 @@ wrong("ready-made")(finder("anomaly"))
 wrong("false-alarm")(finder("sums"))
 wrong("wrong-source")(finder("nan only"))
 wrong("fault-missed")(finder("forward only"))
-wrong("wrong-source")(finder("blames the messenger"))
+wrong("blames-another-module")(finder("blames the messenger"))
 wrong("hooks-stay")(finder("keeps backward hooks"))
 wrong("leaves-traces")(finder("no copy"))
 wrong("error-swallowed")(finder("hides errors"))
+wrong("blames-a-parent")(finder("children"))
+wrong("no-graph")(finder("plain x"))
+wrong("old-gradient")(finder("old gradients"))
+wrong("mode-changed")(finder("evaluates"))
+
+
+@right
+def with_a_list_for_each_pass(model, x, loss_fn):
+    if bad(x):
+        return ("input", "")
+    model = copy.deepcopy(model)
+    model.zero_grad()
+    fw, bw = [], []
+    for name, m in model.named_modules():
+
+        def f(m, i, o, name=name):
+            if bad(o) and not bad(i):
+                fw.append(name)
+
+        def b(m, gi, go, name=name):
+            if bad(gi) and not bad(go):
+                bw.append(name)
+
+        m.register_forward_hook(f)
+        m.register_full_backward_hook(b)
+    x = x.detach().clone().requires_grad_()
+    out = model(x)
+    if fw:
+        return ("forward", fw[0])
+    loss = loss_fn(out)
+    if bad(loss) or bad(torch.autograd.grad(loss, out, retain_graph=True)):
+        return ("loss", "")
+    loss.backward()
+    if bw:
+        return ("backward", bw[0])
+    for name, p in model.named_parameters():
+        if bad(p.grad):
+            return ("gradient", name)

@@ -79,3 +79,42 @@ wrong("failed-attempt-held")(recursive("inside except"))
 wrong("never-gives-up")(recursive("for ever"))
 wrong("error-swallowed")(recursive("catches all"))
 wrong("steps-after-failure")(recursive("steps anyway"))
+
+
+def in_one_loop(slip=None):
+    def step(model, loss_fn, optimizer, x, y, piece):
+        piece, total = min(piece, len(x)), 0.0
+        while True:
+            if slip != "never clears":
+                optimizer.zero_grad()
+            if slip != "one running total":
+                total = 0.0
+            count = len(x.split(piece))
+            xs, ys = (t.chunk(count) if slip == "chunks" else t.split(piece) for t in (x, y))
+            try:
+                for a, b in zip(xs, ys, strict=True):
+                    output = model(a)
+                    loss = loss_fn(output, b) * len(a) / len(x)
+                    loss.backward()
+                    total += loss.item()
+            except torch.OutOfMemoryError:
+                if slip != "keeps the output":
+                    output = loss = None
+                if piece == 1 and slip != "down to zero":
+                    raise
+                piece //= 2
+                continue
+            optimizer.step()
+            return (piece, total) if slip == "swaps" else (total, piece)
+
+    step.__name__ = slip or "in_one_loop"
+    return step
+
+
+right(in_one_loop())
+wrong("old-gradients")(in_one_loop("never clears"))
+wrong("piece-too-small")(in_one_loop("chunks"))
+wrong("wrong-loss")(in_one_loop("swaps"))
+wrong("wrong-loss")(in_one_loop("one running total"))
+wrong("failed-attempt-held")(in_one_loop("keeps the output"))
+wrong("never-gives-up")(in_one_loop("down to zero"))

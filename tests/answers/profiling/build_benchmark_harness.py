@@ -10,7 +10,7 @@ STARTER = "not-written"
 
 
 @right
-def with_events_and_a_changing_order(candidates, *, warmup, repeats, number):
+def with_events_and_a_changing_order(candidates, *, warmup, repeats, number, drains=True):
     names, marks = list(candidates), {name: [] for name in candidates}
     for name in names * warmup:
         candidates[name]()
@@ -18,6 +18,8 @@ def with_events_and_a_changing_order(candidates, *, warmup, repeats, number):
         names.reverse()
         for name in names:
             start, end = (torch.sim.Event(enable_timing=True) for _ in range(2))
+            if drains:
+                torch.sim.synchronize()
             start.record()
             for _ in range(number):
                 candidates[name]()
@@ -31,6 +33,8 @@ def with_events_and_a_changing_order(candidates, *, warmup, repeats, number):
 def harness(slip=None):
     def race(candidates, *, warmup, repeats, number):
         seen = {name: [] for name in candidates}
+        if slip == "one list":
+            seen = dict.fromkeys(candidates, [])
         turns = list(candidates) * repeats
         for name in sorted(turns) if slip == "one after another" else turns:
             f = candidates[name]
@@ -42,7 +46,7 @@ def harness(slip=None):
             start = time.perf_counter()
             if slip == "timeit":
                 timeit.timeit(f, number=number)
-            for _ in range(number if slip != "timeit" else 0):
+            for _ in range(number if slip not in ("timeit", "no call") else 0):
                 f()
                 if slip == "waits always":
                     torch.accelerator.synchronize()
@@ -68,3 +72,31 @@ wrong("times-the-launch")(harness("no last wait"))
 wrong("earlier-work-billed")(harness("no first wait"))
 wrong("no-overlap")(harness("waits always"))
 wrong("no-turns")(harness("one after another"))
+wrong("calls-miscounted")(harness("no call"))
+wrong("not-one-call")(harness("one list"))
+
+
+@wrong("host-work-hidden")
+def events_on_a_busy_device(candidates, **settings):
+    return with_events_and_a_changing_order(candidates, drains=False, **settings)
+
+
+@right
+def warms_all_up_first(candidates, *, warmup, repeats, number):
+    for f in candidates.values():
+        for _ in range(warmup):
+            f()
+    seen = {k: [] for k in candidates}
+    for _ in range(repeats):
+        for k, f in candidates.items():
+            torch.accelerator.synchronize()
+            t = time.perf_counter()
+            for _ in range(number):
+                f()
+            torch.accelerator.synchronize()
+            seen[k].append((time.perf_counter() - t) / number)
+    out = {}
+    for k, v in seen.items():
+        v = torch.tensor(v)
+        out[k] = (v.quantile(0.5).item(), (v.quantile(0.75) - v.quantile(0.25)).item())
+    return out

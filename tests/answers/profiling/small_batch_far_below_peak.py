@@ -53,3 +53,13 @@ def forgets_the_result(a, b, rate, bandwidth):
 @wrong("wrong-estimate")
 def multiplies_by_twenty(a, b, rate, bandwidth):
     return 20 * flops(a, b) / rate
+
+
+@wrong("quicker-limit")
+def takes_the_shorter_time(a, b, rate, bandwidth):
+    return sorted([flops(a, b) / rate, entries(a, b) * a.itemsize / bandwidth])[0]
+
+
+@wrong("tensor-left-out")
+def forgets_the_weights(a, b, rate, bandwidth):
+    return max(flops(a, b) / rate, (a.nbytes + (a @ b).nbytes) / bandwidth)

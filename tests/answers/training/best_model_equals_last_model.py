@@ -96,3 +96,13 @@ def later_epoch_wins_a_tie(model, train_epoch, accuracy, epochs):
         if accuracy(model) >= record:
             record, state = accuracy(model), copy.deepcopy(model.state_dict())
     model.load_state_dict(state)
+
+
+@wrong("later-epoch-wins")
+def every_epoch_beats_a_fixed_record(model, train_epoch, accuracy, epochs):
+    snapshots = []
+    for _ in range(epochs):
+        train_epoch(model)
+        if accuracy(model) >= 0:
+            snapshots.append(copy.deepcopy(model))
+    model.load_state_dict(snapshots[-1].state_dict())

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import inf, nan, nn
 
-from torchclinic.checking import Case, Mistake, Table, Trial
+from torchclinic.checking import Case, Mistake, Table, Trial, on_error
 from torchclinic.checking.builds import Requirements, by_hand
 from torchclinic.checking.calling import Answer
 from torchclinic.checking.hooks import expect_same_hooks
@@ -99,23 +99,54 @@ def expect(yours: Any, expected: tuple[str, str] | None, kind: str, story: str) 
     if yours is None:
         headline = "A value that is not finite gets past you."
         raise Mistake("fault-missed", headline, *evidence, ask=QUESTIONS[kind])
+    if isinstance(yours, tuple | list) and len(yours) == 2 and yours[0] == kind:
+        expect_same_module(str(yours[1]), expected, evidence)
     headline = "You notice the fault, but do not name its source."
     raise Mistake("wrong-source", headline, *evidence, ask=QUESTIONS[kind])
+
+
+def expect_same_module(name: str, expected: tuple[str, str], evidence: tuple[str, Table]) -> None:
+    kind, source = expected
+    if kind not in ("forward", "backward") or name == source:
+        return
+    if not name or source.startswith(f"{name}."):
+        raise Mistake(
+            "blames-a-parent",
+            "You name a module that contains the source of the fault.",
+            *evidence,
+            ask="Does every module get a hook, at any depth? Which of them is the first to report?",
+        )
+    raise Mistake(
+        "blames-another-module",
+        "You name the right pass, but not the module where the fault first appears.",
+        *evidence,
+        ask="Do you test all that a module receives and hands on, and keep the first finding? "
+        "Does each hook remember its own module's name, as `named_modules()` gives it?",
+    )
 
 
 QUESTIONS = {
     "input": "Is `x` the first thing that you test, for infinities as well as NaN?",
     "loss": "Do you test both the loss and the gradient that it sends back to the model?",
     "forward": "Does every module get a hook, and does it test all that came in and went out?",
-    "backward": "In a backward hook, which gradients did the module get, and which does it hand "
-    "on? Does the pass go all the way back to `x`?",
+    "backward": "In a full backward hook, which gradients did the module get, and which does it "
+    "hand on? Does the pass go all the way back to `x`?",
     "gradient": "Do you find the gradient of every trainable parameter, and look at those last?",
 }
 
 
 def expect_found(find: Answer, trial: Trial, *faults: Fault, training: bool = True) -> None:
     """The first of the faults is the one to be named."""
-    yours = find(planted(trial, *faults, training=training), trial.randn(5, 3), total)
+    model, modes = planted(trial, *faults, training=training), set()
+    model.register_forward_pre_hook(lambda module, _: modes.add(module.training))
+    yours = find(model, trial.randn(5, 3), total)
+    if modes == {not training}:
+        raise Mistake(
+            "mode-changed",
+            f"The model came in {'training' if training else 'evaluation'} mode, "
+            "and you run it in the other.",
+            ask="Would a fault of dropout or batch norm show in both modes?",
+        )
     name, site, direction, value = faults[0]
     kind, source = ("gradient", f"{name}.gain") if site == "gain" else (direction, name)
     where = f"`{name}`" if name else "the model's own code"
@@ -131,7 +162,13 @@ def inputs(find: Answer, trial: Trial) -> None:
         yours = find(model, x, total)
     expect(yours, None, "input", "The model and the batch are healthy.")
     huge = torch.full((2, 3), 3e38, device=trial.device)
-    yours = find(nn.Sequential(nn.ReLU(), nn.Tanh()), huge, total)
+    no_graph = Mistake(
+        "no-graph",
+        "On a model without parameters, your backward pass has no graph to follow.",
+        ask="Does the `x` that you give the model require a gradient, and are gradients on?",
+    )
+    with on_error("does not require grad and does not have a grad_fn", no_graph):
+        yours = find(nn.Sequential(nn.ReLU(), nn.Tanh()), huge, total)
     expect(yours, None, "input", "Every entry of `x` is 3e38, which is finite.")
     for value in (nan, -inf):
         yours = find(planted(trial), with_entry(x, value), total)
@@ -167,6 +204,15 @@ def gradients(find: Answer, trial: Trial) -> None:
     expect_found(
         find, trial, ("block", "gain", "backward", inf), ("stem.2", "gain", "backward", nan)
     )
+    model = planted(trial)
+    model.block.gain.grad = torch.full_like(model.block.gain, nan)
+    if (yours := find(model, trial.randn(5, 3), total)) is not None:
+        raise Mistake(
+            "old-gradient",
+            "You report a healthy step, because of a NaN that an earlier one left in `.grad`.",
+            Table({"expected": "None", "yours": repr(yours)}),
+            ask="What does `backward()` do with what `.grad` already holds?",
+        )
 
 
 def leaves_no_trace(find: Answer, trial: Trial) -> None:

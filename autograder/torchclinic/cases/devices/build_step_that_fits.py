@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -31,11 +31,11 @@ class Job:
         room: int = 1000,
         *,
         grace: int = 0,
-        backward: bool = False,
+        fails_in: Literal["model", "loss", "backward"] = "model",
         error: Callable[[str], Exception] = torch.OutOfMemoryError,
     ) -> None:
         self.trial, self.room, self.grace = trial, room, grace
-        self.backward, self.error = backward, error
+        self.fails_in, self.error = fails_in, error
         model = nn.Sequential(nn.Linear(2, WIDTH), nn.Tanh(), nn.Linear(WIDTH, 1))
         x, y = trial.randn(size, 2).cpu(), torch.linspace(1, 4, size)[:, None]
         twin = copy.deepcopy(model)
@@ -66,12 +66,14 @@ class Job:
             )
 
     def halfway(self, layer: nn.Module, inputs: Any, output: torch.Tensor) -> None:
-        if len(output) <= self.room or len(self.passes) <= self.grace:
-            return
-        if not self.backward:
+        if self.is_failing("model"):
             self.fail()
-        elif output.requires_grad:  # by now the last layer has its gradients
-            output.register_hook(self.fail)
+        if self.is_failing("backward") and output.requires_grad:
+            output.register_hook(self.fail)  # by then the last layer has its gradients
+
+    def is_failing(self, stage: str) -> bool:
+        too_many = len(self.passes) > self.grace and self.passes[-1] > self.room
+        return too_many and stage == self.fails_in
 
     def fail(self, *_: Any) -> None:
         is_memory = self.error is torch.OutOfMemoryError
@@ -79,9 +81,19 @@ class Job:
 
     def run(self, step: Answer, piece: int) -> Any:
         def loss_fn(output: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+            if self.is_failing("loss"):
+                self.fail()
             return F.smooth_l1_loss(output, y, beta=3.0)
 
-        with sim.session(timeline=False):
+        no_samples = Mistake(
+            "never-gives-up",
+            "Your code goes on to pieces of no samples.",
+            ask="What should happen when memory runs out at a size of 1?",
+        )
+        with (
+            on_error("split_size can only be 0|arg 3 must not be zero", no_samples),
+            sim.session(timeline=False),
+        ):
             return step(self.model, loss_fn, self.optimizer, self.x, self.y, piece)
 
     def moved(self) -> torch.Tensor:
@@ -94,6 +106,12 @@ class Job:
                 f"Your code makes {len(self.steps)} updates, and the whole batch would make one.",
                 ask="Which lines belong to each piece, and which to the batch?",
             )
+        if self.trial.close(self.moved(), self.gradient + 1):
+            raise Mistake(
+                "old-gradients",
+                "Your update includes the gradients that were left from before your call.",
+                ask="What does `backward()` do with what `.grad` already holds?",
+            )
         if not self.trial.close(self.moved(), self.gradient):
             norms = {"expected": self.gradient.norm(), "yours": self.moved().norm()}
             passes = Table({"samples in each pass": self.passes[:10]})
@@ -102,7 +120,19 @@ class Job:
     def expect_result(self, result: Any, piece: int) -> None:
         loss, size = self.trial.expect_tuple(result, "loss", "piece")
         loss = self.trial.expect_number(loss, "Your loss")
-        self.trial.expect_close(torch.tensor(loss), self.loss, "Your loss")
+        if not self.trial.close(torch.tensor(float(loss)), self.loss):
+            ask = (
+                "Does each piece count by its share, and is the loss the first of your two numbers?"
+            )
+            if self.room < len(self.x):
+                ask = "Do the pieces of a failed attempt stay in your total, and count again?"
+            raise Mistake(
+                "wrong-loss",
+                "Your first number is not the whole batch's mean loss before the update.",
+                Table({"samples in each pass": self.passes[:10]}),
+                Table({"expected": self.loss.item(), "yours": loss}),
+                ask=ask,
+            )
         if self.trial.expect_number(size, "Your size of piece") != piece:
             raise Mistake(
                 "wrong-piece",
@@ -117,17 +147,24 @@ class Job:
 
 
 def accumulates(step: Answer, trial: Trial) -> None:
-    for size, piece in [(8, 8), (11, 4), (3, 16), (1, 1)]:
+    for size, piece in [(8, 8), (9, 4), (3, 16), (1, 1)]:
         job = Job(trial, size)
         job.run(step, piece)
         if max(job.passes, default=0) > piece:
             ask = "What does `split` give you?"
             headline = f"With `piece={piece}`, the model gets {max(job.passes)} samples at once."
             raise Mistake("piece-too-large", headline, ask=ask)
+        if job.passes and max(job.passes) < min(piece, size):
+            raise Mistake(
+                "piece-too-small",
+                f"With `piece={piece}` and {size} samples, your pieces are too small.",
+                Table({"samples in each pass": job.passes[:10]}),
+                ask="Does your way of cutting fix the size of the pieces, or their number?",
+            )
         job.expect_update(
             "wrong-gradient",
             "The update is not that of the mean loss over the whole batch.",
-            "What does `.grad` hold at the start? Does each piece count by its share?",
+            "Does each piece count by its share of the samples? When is `.grad` cleared?",
         )
 
 
@@ -147,7 +184,7 @@ def halves(step: Answer, trial: Trial) -> None:
         (Job(trial, 14, 4), 14, 3),
         (Job(trial, 5, 1), 64, 1),
         (Job(trial, 14, 4, grace=1), 6, 3),
-        (Job(trial, 11, 4, backward=True), 8, 4),
+        (Job(trial, 11, 4, fails_in="backward"), 8, 4),
     ]:
         with on_error("out of memory", escapes):
             result = job.run(step, piece)
@@ -170,20 +207,24 @@ def lets_go(step: Answer, trial: Trial) -> None:
             ask="Which call frees a piece's activations?",
         )
     # Only forward: after a failed backward pass, autograd itself holds some tensors for a while.
-    job = Job(trial, 256, 128)
-    job.run(step, 256)
-    if job.is_holding(256):
-        raise Mistake(
-            "failed-attempt-held",
-            "When you try again, the failed forward pass's activations are still in memory.",
-            sizes({"in use at the first try": job.held[0], "at the second": job.held[1]}),
-            ask="What still refers to them: the error that is being handled, or a variable?",
-        )
+    for job in (Job(trial, 256, 128), Job(trial, 256, 128, fails_in="loss")):
+        job.run(step, 256)
+        if job.is_holding(256):
+            raise Mistake(
+                "failed-attempt-held",
+                "When you try again, the failed forward pass's activations are still in memory.",
+                f"Memory ran out in the {job.fails_in}.",
+                sizes({"in use at the first try": job.held[0], "at the second": job.held[1]}),
+                ask="What still refers to them: the error that is being handled, or a variable?",
+            )
 
 
 def gives_up(step: Answer, trial: Trial) -> None:
-    hopeless, broken = Job(trial, 6, 0, backward=True), Job(trial, 6, 1, error=RuntimeError)
-    for job, what in [(hopeless, "One sample does not fit"), (broken, "A layer is broken")]:
+    hopeless = Job(trial, 6, 0, fails_in="backward")
+    for job, what in [
+        (hopeless, "One sample does not fit"),
+        (Job(trial, 6, 1, error=RuntimeError), "A layer raises an error that is not about memory"),
+    ]:
         with suppress(torch.OutOfMemoryError if job is hopeless else RuntimeError):
             job.run(step, 4)
             raise Mistake(

@@ -68,6 +68,12 @@ def per_call(race: Answer, trial: Trial) -> None:
     for number in (1, 4):
         heat = Heat(race, trial, seconds, warmup=1, repeats=3, number=number)
         for name, [expected] in seconds.items():
+            if heat.calls.count(name) <= 1:
+                raise Mistake(
+                    "calls-miscounted",
+                    f"You never call `{name}` for a reading.",
+                    ask="Which line calls the candidate while the clock runs?",
+                )
             expect_seconds(heat.medians[name], expected)
             if not near(heat.medians[name], expected):
                 raise Mistake(
@@ -75,7 +81,8 @@ def per_call(race: Answer, trial: Trial) -> None:
                     f"Every call of `{name}` took the same time, and your result is not that time.",
                     f"We passed `number={number}`.",
                     heat.table(name, expected),
-                    ask="Which calls lie between two readings of the clock, and how many?",
+                    ask="What do you time, with which clock, and what do you divide by? "
+                    "Does each candidate have readings of its own?",
                 )
 
 
@@ -149,6 +156,14 @@ def waits(race: Answer, trial: Trial) -> None:
                 heat.table(name, work),
                 ask="What may the warm-up, or your caller, have left in the queue?",
             )
+    heat = Heat(race, trial, {"a": [work]}, backlog=0.1, warmup=0, repeats=1, number=1)
+    if not near(heat.medians["a"], work):
+        raise Mistake(
+            "host-work-hidden",
+            "When the device is still busy as a reading begins, you miss the work on the host.",
+            heat.table("a", work),
+            ask="When does a busy device reach your first event? What has the host done by then?",
+        )
 
 
 def overlaps(race: Answer, trial: Trial) -> None:
@@ -187,7 +202,7 @@ CASE = Case(
             "It reports each candidate's seconds per call.": per_call,
             "Each candidate gets its warm-up, untimed, and no call too many.": warms_up,
             "The figures are the readings' median and interquartile range.": summarises,
-            "A reading covers its own work on the device, and no other.": waits,
+            "A reading covers its own work, on host and device, and no other.": waits,
             "Within a reading, the host is free to run ahead.": overlaps,
             "The candidates take turns.": takes_turns,
         }

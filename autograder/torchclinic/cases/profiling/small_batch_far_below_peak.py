@@ -32,7 +32,19 @@ def check(least_seconds: Answer, trial: Trial) -> None:
                 "yours (µs)": 1e6 * yours,
             }
         )
-        if same(yours, arithmetic):
+        # Other bandwidths tell an estimate that ignores the memory from one that misuses it.
+        slow, fast = (
+            trial.expect_number(least_seconds(a, b, rate, bandwidth * factor))
+            for factor in (1e-3, 1e3)
+        )
+        if same(yours, arithmetic) and same(slow, yours) and fast < yours / 2:
+            raise Mistake(
+                "quicker-limit",
+                "Of the arithmetic and the memory traffic, you take the one that ends sooner.",
+                table,
+                ask="Can the kernel be finished while the other is still going on?",
+            )
+        if same(yours, arithmetic) and same(slow, yours):
             raise Mistake(
                 "arithmetic-only",
                 "Your estimate is the time of the arithmetic, and this product cannot be so quick.",
@@ -70,7 +82,7 @@ def check(least_seconds: Answer, trial: Trial) -> None:
             )
         raise Mistake(
             "wrong-estimate",
-            "Your estimate is neither the time of the arithmetic nor that of the memory traffic.",
+            "Your estimate is not the time that the arithmetic and the memory traffic need.",
             table,
             ask="Work out both by hand for these shapes. Which of your two differs?",
         )

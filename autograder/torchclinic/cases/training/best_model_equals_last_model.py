@@ -1,5 +1,7 @@
 """A snapshot that shares its memory with the model."""
 
+import math
+
 from torch import nn
 
 from torchclinic.checking import Case, Mistake, Table, Trial, on_error
@@ -24,7 +26,7 @@ def check(keep_best: Answer, trial: Trial) -> None:
         expect_best(keep_best, scores, trial)
 
 
-def expect_best(keep_best: Answer, scores: list[float], trial: Trial) -> None:
+def train(keep_best: Answer, scores: list[float], trial: Trial) -> tuple[nn.Module, CallLog]:
     # Every entry of the model counts the epochs, so it shows which epoch it comes from.
     model = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2)).to(trial.device)
     for tensor in model.state_dict().values():
@@ -68,6 +70,11 @@ def expect_best(keep_best: Answer, scores: list[float], trial: Trial) -> None:
             Table({"epoch": list(range(1, trained + 1)), "starts from epoch": starts}),
             ask="When should the best weights go back into the model, and how often?",
         )
+    return model, log
+
+
+def expect_best(keep_best: Answer, scores: list[float], trial: Trial) -> None:
+    model, log = train(keep_best, scores, trial)
     weights, buffers = (set(flat(part).tolist()) for part in (model.parameters(), model.buffers()))
     tied = [epoch for epoch, score in enumerate(scores, 1) if score == max(scores)]
     best = next((epoch for epoch in tied if weights == {epoch}), tied[0])
@@ -92,11 +99,21 @@ def expect_best(keep_best: Answer, scores: list[float], trial: Trial) -> None:
             ask="What does `state_dict()` hold that `parameters()` does not?",
         )
     if weights == {len(scores)}:
+        # A score of NaN wins no comparison, so now only a real snapshot can undo the last epoch.
+        again, _ = train(keep_best, [*scores, math.nan], trial)
+        if flat(again.parameters())[0] <= len(scores):
+            raise Mistake(
+                "later-epoch-wins",
+                "Your snapshots work, but a later epoch replaces the best one with a lower score.",
+                *evidence,
+                ask="What is each score compared with? Does that change with each new record?",
+            )
         raise Mistake(
             "ends-with-last-epoch",
             "The model that was passed in ends with the weights of the last epoch.",
             *evidence,
-            ask="Do the tensors that you keep change as training goes on? Are they loaded back?",
+            ask="In which epochs do you keep tensors? Do they change as training goes on? "
+            "Are they loaded back?",
             at=log.first(lambda made: "state_dict()" in made.place.code),
         )
     raise Mistake(
