@@ -118,3 +118,8 @@ wrong("wrong-loss")(in_one_loop("swaps"))
 wrong("wrong-loss")(in_one_loop("one running total"))
 wrong("failed-attempt-held")(in_one_loop("keeps the output"))
 wrong("never-gives-up")(in_one_loop("down to zero"))
+
+
+@wrong("mode-changed")
+def in_eval_mode(model, *others):
+    return in_one_loop()(model.eval(), *others)

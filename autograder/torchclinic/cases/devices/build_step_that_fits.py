@@ -56,6 +56,13 @@ class Job:
     def begin(self, model: nn.Module, inputs: Any) -> None:
         self.passes.append(len(inputs[0]))
         self.held.append(torch.accelerator.memory_allocated())
+        if not model.training:
+            raise Mistake(
+                "mode-changed",
+                "Your step takes the model out of training mode, which would turn its dropout off.",
+                ask="Does the story ask you to change the model's mode?",
+                at=current_place(),
+            )
         if len(self.passes) > MOST_PASSES or not self.passes[-1]:
             raise Mistake(
                 "never-gives-up",
