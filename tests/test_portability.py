@@ -79,7 +79,7 @@ def test_a_learner_with_cold_kernels_and_spawned_ranks(command):
     command("init", "my notes")
     assert b"0 of 3" in command("check", "my notes/00_start.ipynb", status=1)
     shutil.copy(COURSE.solutions / "11_checkpointing.ipynb", command.folder / "copié.ipynb")
-    assert b"9 of 9" in command("check", "copié.ipynb", "--timeout", "300")
+    assert b"12 of 12" in command("check", "copié.ipynb", "--timeout", "300")
 
 
 def test_a_class_with_cold_kernels(command):

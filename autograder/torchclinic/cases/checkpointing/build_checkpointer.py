@@ -182,7 +182,7 @@ def keeps_the_last(checkpointer: Any, trial: Trial) -> None:
     ]:
         with workspace() as folder:
             for name in OTHERS:
-                (folder / name).write_text("the user's")
+                (folder / name).write_bytes(b"the user's")
             for steps in lives:
                 _save(checkpointer, folder, steps, *keep)
             names = _names(folder)

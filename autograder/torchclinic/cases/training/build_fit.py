@@ -32,7 +32,7 @@ class FitUpdate:
     rates: list[float]
 
 
-class Loader(DataLoader[Any]):
+class FitLoader(DataLoader[Any]):
     """Serves these batches, and counts how often it is started."""
 
     def __init__(self, batches: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
@@ -152,8 +152,8 @@ def takes_loaders(fit: Answer, trial: Trial) -> None:
         "Your loop works with lists of batches, but not with loaders.",
         ask="A loader cannot be indexed. What can you do with both?",
     )
-    with on_error("'Loader' object is not subscriptable", lists_only):
-        run = FitRun(fit, trial, served_by=Loader, epochs=3)
+    with on_error("'FitLoader' object is not subscriptable", lists_only):
+        run = FitRun(fit, trial, served_by=FitLoader, epochs=3)
     if (starts := run.data[0].starts) < 3:
         raise Mistake(
             "loader-read-once",
