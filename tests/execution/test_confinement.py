@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import sys
 import tempfile
 import uuid
@@ -109,3 +110,37 @@ def test_forked_kernels_draw_different_numbers():
     draw = "import numpy, random, torch; numpy.random.rand(), random.random(), torch.rand(1).item()"
     first, second = (outcomes([draw], preload=("torch", "numpy.random"))[0] for _ in range(2))
     assert all(a != b for a, b in zip(first.value.split(), second.value.split(), strict=True))
+
+
+NAMING_THREADS = """
+import os, sys
+from pathlib import Path
+from torchclinic.execution import supervisor, visible
+
+def can_write(path):
+    try:
+        os.close(os.open(path, os.O_WRONLY))
+    except OSError:
+        return False
+    return True
+
+def kernel():
+    own, parents = f"/proc/self/task/{os.getpid()}/comm", f"/proc/{os.getppid()}/comm"
+    print(can_write(own), can_write(parents), flush=True)
+
+visible.gpu_files = lambda: sys.argv[1:]
+confinement = supervisor.find_confinement(Path.cwd())
+if confinement.landlock:
+    supervisor.run_confined(kernel, confinement, Path.cwd(), [], [], sys.argv[1:])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines a kernel")
+@pytest.mark.parametrize("has_gpu", [False, True])
+def test_beside_a_gpu_a_kernel_may_name_its_own_threads_and_no_others(has_gpu, tmp_path):
+    """NVIDIA's driver does that when it starts."""
+    (tmp_path / "gpu").touch()
+    command = [sys.executable, "-c", NAMING_THREADS, *[str(tmp_path / "gpu")] * has_gpu]
+    if not (said := subprocess.check_output(command).split()):
+        pytest.skip("this system has no Landlock")
+    assert said == [str(has_gpu).encode(), b"False"]
