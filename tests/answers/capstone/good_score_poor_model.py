@@ -22,6 +22,7 @@ edit("best-is-lost", {"copy.deepcopy(model.state_dict())": "model.state_dict().c
 edit("pixels-damaged", {".clamp(max=255)": ""})
 edit("not-brightened", {"to_input(x, lift)": "to_input(x)"})
 edit("noisy-validation", {"model.eval()": "pass"})
+edit("dropout-off", {"model.train()": "accuracies and model.train()"})  # trusts the first mode
 edit("validation-altered", {"lift=0": "lift=20"})
 edit("order-repeats", {", shuffle=True": ""})
 edit("wrong-score", {"int(hits) / cut": "int(hits) / len(pictures)"})

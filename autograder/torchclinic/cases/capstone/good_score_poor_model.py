@@ -31,7 +31,7 @@ def check(fit_clothes: Answer, trial: Trial) -> None:
     head = nn.Linear(32, 10)
     model = nn.Sequential(
         nn.Flatten(), nn.Linear(784, 32), nn.BatchNorm1d(32, momentum=0.5), nn.Dropout(0.1), head
-    )
+    ).eval()  # as a model that was just loaded or tested arrives
     states = defaultdict(list)  # the weights in each pass, by the number of updates before it
 
     def spoil_last_epoch(updates: int) -> None:

@@ -44,6 +44,8 @@ def run(arguments: Namespace) -> int:
             say(f"  Your report: {os.path.relpath(done.report)}")
         if done.moodle_zip:
             say(f"  To upload to Moodle: {os.path.relpath(done.moodle_zip)}")
+            if not arguments.template:
+                say("  If the work was handed in by groups, first run this again with --template.")
         for sentence in left_out(folder, name, [mark.student for mark in graded]):
             say(f"  {sentence}")
         for line in holds(graded):
