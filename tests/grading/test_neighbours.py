@@ -9,11 +9,11 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from tests.classes import new_class
 from tests.notebooks import FIRST, cell, save, solved
-from torchclinic.classroom.zipping import zipped
 from torchclinic.grading.grade import grade
 from torchclinic.grading.neighbours import neighbours
 from torchclinic.grading.options import Settings
 from torchclinic.packs import COURSE
+from torchclinic.zipping import zipped
 
 
 def write(files):

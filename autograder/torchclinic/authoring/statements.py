@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from torchclinic.notebookio.names import WORD, all_symbols
+
 ANY = "*"  # stands for every name, where the code does not show which
-_WORD = re.compile(r"[^\W\d]\w*")
 _TIMED = re.compile(r"^([ \t]*)(?:%time[ \t]+|%%(?:time|capture)\b.*)", re.MULTILINE)
 _MAGIC = re.compile(r"^([ \t]*)([%!].*)", re.MULTILINE)
 _RUNS_HERE = re.compile(r"%run\b.*(?: -i\b|\.ipynb)")  # in the notebook's own namespace
@@ -41,7 +42,7 @@ def statements(source: str) -> tuple[Statement, ...]:
             with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
                 if not text.lstrip().startswith("__magic__('%%"):
                     return tuple(map(_statement, ast.parse(text).body))
-    words = frozenset(_WORD.findall(source))
+    words = frozenset(WORD.findall(source))
     reads, changes = _hidden(source, words)
     return (
         Statement(source, range(len(source.split("\n"))), words | reads, changes=words | changes),
@@ -58,17 +59,17 @@ def _statement(node: ast.stmt) -> Statement:
             code, lines, frozenset({"sys"}), frozenset(imports), imports=imports, runs_later=False
         )
 
-    symbols = [s for s in _symbols(symtable.symtable(code, "<cell>", "exec")) if s.is_global()]
+    symbols = [s for s in all_symbols(symtable.symtable(code, "<cell>", "exec")) if s.is_global()]
     reads = {s.get_name() for s in symbols if s.is_referenced()}
     changes = {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
     for part in ast.walk(node):  # these raise if the name is unbound
         if isinstance(part, ast.Delete | ast.AugAssign):
-            reads |= changes & set(_WORD.findall(ast.unparse(part)))
+            reads |= changes & set(WORD.findall(ast.unparse(part)))
     binds = _surely_bound(node)
     altered, called_on = _altered(node)
     changes = (changes - binds) | (altered & reads)
     if "__magic__" in reads:
-        reads |= set(_WORD.findall(code))
+        reads |= set(WORD.findall(code))
     more_reads, more_changes = _hidden(code, frozenset(reads))
     return Statement(
         code,
@@ -127,9 +128,3 @@ def _root(node: ast.expr) -> str:
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
-
-
-def _symbols(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
-    yield from table.get_symbols()
-    for child in table.get_children():
-        yield from _symbols(child)

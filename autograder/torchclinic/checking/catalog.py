@@ -14,20 +14,24 @@ def case_files() -> dict[str, Path]:
 
 
 def pack_of(case_id: str) -> packs.Pack:
+    return _find(case_id)[0]
+
+
+def _find(case_id: str) -> tuple[packs.Pack, Path]:
     if not isinstance(case_id, str):
         raise ClinicError(
             f'The first argument is the id of a case, in quotes, such as "rows-do-not-sum-to-one". '
             f"It was a {type(case_id).__name__}."
         )
     for pack in packs.active():
-        if case_id in pack.case_files():
-            return pack
+        if path := pack.case_files().get(case_id):
+            return pack, path
     raise ClinicError(f"There is no case {case_id!r}.{suggestion(case_id, case_files())}")
 
 
 def load_case(case_id: str) -> Case:
-    pack = pack_of(case_id)
-    with blaming(path := pack.case_files()[case_id]):
+    pack, path = _find(case_id)
+    with blaming(path):
         case = getattr(import_module(pack.module_of(path)), "CASE", None)
     if not isinstance(case, Case):
         raise ClinicError(f"{path} defines no case. End it with `CASE = Case(...)`.")

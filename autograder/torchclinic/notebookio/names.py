@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _MAGIC = re.compile(r"^([ \t]*)[%!].*$", re.MULTILINE)
-_WORD = re.compile(r"[^\W\d]\w*")
+WORD = re.compile(r"[^\W\d]\w*")
 _LONGEST = 100_000  # characters; the grader does not parse more
 _PARSER = threading.Lock()  # in Python 3.11, two threads in `ast.parse` can raise SystemError
 
@@ -63,7 +63,7 @@ def names_in(source: str) -> Names:
     """Where a cell is not plain Python, every word in it counts as used and bound."""
     if len(source) < _LONGEST and (understood := _understood(source)):
         return understood
-    words = frozenset(_WORD.findall(source))
+    words = frozenset(WORD.findall(source))
     return Names(words, words, words)
 
 
@@ -74,13 +74,13 @@ def _understood(source: str) -> Names | None:
             table = symtable.symtable(source, "<cell>", "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    symbols = [s for s in _symbols(table) if s.is_global()]
+    symbols = [s for s in all_symbols(table) if s.is_global()]
     assigned = frozenset(s.get_name() for s in symbols if s.is_assigned())
     imported = frozenset(s.get_name() for s in symbols if s.is_imported())
     return Names(frozenset(s.get_name() for s in symbols), assigned | imported, assigned)
 
 
-def _symbols(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
+def all_symbols(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
     yield from table.get_symbols()
     for child in table.get_children():
-        yield from _symbols(child)
+        yield from all_symbols(child)

@@ -10,10 +10,11 @@ import zlib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path, PurePosixPath
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from torchclinic import packs
 from torchclinic.errors import ClinicError
+from torchclinic.zipping import zipped
 
 CELL_ID = "pack"
 MAX_BYTES = 10_000_000  # of a pack's files, unpacked
@@ -28,10 +29,8 @@ _lock = threading.Lock()
 
 def as_cell(files: Mapping[str, bytes]) -> str:
     """`files` are by their path, which begins with the pack's name."""
-    with ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, content in sorted(files.items()):
-            archive.writestr(ZipInfo(name), content, ZIP_DEFLATED)
-    return f'{_OPENING}"{base64.b64encode(buffer.getvalue()).decode()}")'
+    archive = zipped(dict(sorted(files.items())))
+    return f'{_OPENING}"{base64.b64encode(archive).decode()}")'
 
 
 def carried_by(source: str) -> str | None:

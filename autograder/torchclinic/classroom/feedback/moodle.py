@@ -7,7 +7,7 @@ from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lms.addresses import addresses
 from torchclinic.classroom.lms.names import file_name
 from torchclinic.classroom.lms.receipts import Receipts
-from torchclinic.classroom.zipping import zipped
+from torchclinic.zipping import zipped
 
 
 def feedback_zip(

@@ -10,10 +10,10 @@ from pathlib import Path
 from torchclinic.classroom.folder import FORMAT
 from torchclinic.classroom.gradescope.wheel import wheel
 from torchclinic.classroom.readable import readable_content
-from torchclinic.classroom.zipping import zipped
 from torchclinic.errors import ClinicError
 from torchclinic.grading.options import Settings
 from torchclinic.grading.submission import Assignment
+from torchclinic.zipping import zipped
 
 ASSIGNMENT = "assignment.json"
 READABLE = "readable"  # the folder that stands for the root of the instructor's disk

@@ -8,8 +8,9 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from torchclinic import course
-from torchclinic.classroom.zipping import zipped
 from torchclinic.packs import COURSE
+from torchclinic.packs.pack import files_in
+from torchclinic.zipping import zipped
 
 
 def wheel() -> tuple[str, bytes]:
@@ -35,13 +36,8 @@ def wheel() -> tuple[str, bytes]:
 
 def _files(folder: Path) -> dict[str, bytes]:
     """An install keeps the solutions' sources under `_course`."""
-    found = {}
-    for path in sorted(folder.rglob("*")):
-        inner = path.relative_to(folder)
-        skipped = [p for p in inner.parts if p in ("_course", "__pycache__") or p.startswith(".")]
-        if path.is_file() and not skipped:
-            found[inner.as_posix()] = path.read_bytes()
-    return found
+    paths = {path.relative_to(folder): path for path in sorted(files_in(folder))}
+    return {at.as_posix(): p.read_bytes() for at, p in paths.items() if "_course" not in at.parts}
 
 
 def _digest(content: bytes) -> str:
