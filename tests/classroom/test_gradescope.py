@@ -239,8 +239,8 @@ def test_a_killed_grader_leaves_the_points_won_so_far(root):
     assert result["score"] == 5 and "not a mark" in result["output"]
 
 
-def test_bad_arguments_are_named(archive, monkeypatch, capsys):
-    monkeypatch.chdir(archive.parent)
+def test_bad_arguments_are_named(tmp_path, monkeypatch, capsys):
+    new_class(tmp_path / "class", monkeypatch)
     assert main(["class", "gradescope", "00_strat", "-o", "x.zip"]) == 2
     assert "Did you mean '00_start'?" in capsys.readouterr().err
     assert main(["class", "gradescope", START, "-o", "source"]) == 2
