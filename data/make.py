@@ -1,11 +1,14 @@
 """Remake the course's data from Debian's `dataset-fashion-mnist` and `unicode-cldr-core`.
 
-python data/make.py
+python data/make.py [BOOK]
+
+BOOK is Project Gutenberg's `1661.txt`. Without it, `stories.txt` stays as it is.
 """
 
 import gzip
 import io
 import random
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -60,8 +63,18 @@ def _short_names(language: str) -> dict[str, str]:
     }
 
 
+def stories(book: Path) -> bytes:
+    """The twelve stories alone, each paragraph on one line."""
+    text = book.read_text(encoding="ascii")
+    body = text[text.index("ADVENTURE I. A SCANDAL") : text.index("End of the Project Gutenberg")]
+    paragraphs = [" ".join(paragraph.split()) for paragraph in body.split("\n\n")]
+    return "".join(f"{paragraph}\n" for paragraph in paragraphs if paragraph).encode()
+
+
 if __name__ == "__main__":
     if not (FASHION.is_dir() and ANNOTATIONS.is_dir()):
         raise SystemExit("First run: sudo apt install dataset-fashion-mnist unicode-cldr-core")
     write_atomically(HERE / "fashion.npz", fashion())
     write_atomically(HERE / "phrases.tsv", phrases())
+    if sys.argv[1:]:
+        write_atomically(HERE / "stories.txt", stories(Path(sys.argv[1])))

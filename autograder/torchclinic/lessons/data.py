@@ -1,4 +1,4 @@
-"""The course's two data sets, as fresh CPU tensors. See data/README.md for credit."""
+"""The course's data sets, as text or fresh CPU tensors. See data/README.md for credit."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -61,6 +61,14 @@ def load_phrases(split: Split = "train") -> tuple[list[str], torch.Tensor]:
     lines = (COURSE.data / "phrases.tsv").read_text(encoding="utf-8").splitlines()
     rows = [line.split("\t") for line in lines if line.startswith(f"{split}\t")]
     return [text for _, _, text in rows], torch.tensor([LANGUAGES.index(row[1]) for row in rows])
+
+
+def load_stories(split: Split = "train") -> str:
+    """Sherlock Holmes in ASCII, a paragraph to a line. The last of twelve stories is the test."""
+    _expect_split(split)
+    text = (COURSE.data / "stories.txt").read_text(encoding="utf-8")
+    last = text.index("XII. THE ADVENTURE")
+    return text[:last] if split == "train" else text[last:]
 
 
 def encode(text: str) -> torch.Tensor:
