@@ -30,6 +30,7 @@ dependencies:
   - rich>=13
   - safetensors>=0.4
   - sqlalchemy>=1.4
+  - transformers>=4.56
   - pip
   - pip:
       - --editable .

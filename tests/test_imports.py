@@ -21,7 +21,7 @@ BELOW = {
     "triage": {"packs"},
     "execution": {"packs"},
     "notebookio": {"packs"},
-    "lessons": {"probes", "packs"},
+    "lessons": {"checking", "probes", "packs"},
     "mistakes": {"probes"},
     "checking": {"mistakes", "probes", "packs"},
     "drills": {"checking", "mistakes", "packs"},
@@ -46,6 +46,7 @@ TORCH = ("torch", "torchvision")
 NBGRADERIO = "classroom/nbgraderio/"
 ONLY_IN_FUNCTIONS = {
     *"onnx onnxruntime onnxscript".split(),
+    *"huggingface_hub transformers".split(),  # Colab has them, but only the labs need them
     "jupyter_core",  # every kernel has it, but `doctor` also runs where there is no Jupyter
 }
 
@@ -180,7 +181,7 @@ def test_only_nbgraderio_reaches_into_nbgraders_objects():
     [
         ("probes/a.py", "def f():\n from torchclinic.checking import Mistake", runs_upwards),
         ("probes/sim/a.py", "from ...checking import case", runs_upwards),
-        ("lessons/a.py", "from torchclinic import checking", runs_upwards),
+        ("lessons/a.py", "from torchclinic import drills", runs_upwards),
         ("checking/a.py", "import_module('torchclinic.grading')", runs_upwards),
         ("triage/a.py", "from torchclinic import get_device", runs_upwards),
         ("cards.py", "import torchclinic.probes.places", runs_upwards),

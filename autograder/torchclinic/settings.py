@@ -1,5 +1,7 @@
 """The settings that the command line hands to kernels, and their defaults."""
 
+import os
+
 DEVICE_VARIABLE = "TORCHCLINIC_DEVICE"
 DEVICES = ("auto", "cpu", "cuda", "mps", "xpu", "sim")
 SEED_VARIABLE = "TORCHCLINIC_SEED"
@@ -10,3 +12,8 @@ TIMEOUT = 60  # seconds for one cell
 MEMORY = 6 * 2**30  # bytes for one notebook's processes together
 
 OLDEST_TORCH = (2, 10)  # the simulated accelerator needs it
+
+
+def is_grading() -> bool:
+    """nbgrader sets this variable in the kernels that it starts, and so does our own grader."""
+    return bool(os.environ.get("NBGRADER_EXECUTION"))

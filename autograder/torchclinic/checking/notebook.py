@@ -1,6 +1,5 @@
 """The functions that a learner calls: `check`, `hint`, `solution`, `starter` and `progress`."""
 
-import os
 from dataclasses import asdict
 from typing import Any
 
@@ -16,6 +15,7 @@ from torchclinic.checking.progress import ProgressFolder
 from torchclinic.errors import CheckFailed, ClinicError
 from torchclinic.mistakes import headline_of, registry
 from torchclinic.packs.pack import DRILLS
+from torchclinic.settings import is_grading
 
 
 def check(id: str, answer: object) -> None:
@@ -41,7 +41,7 @@ def _next_step(id: str) -> View:
 
 def _made(id: str, mistake: Mistake) -> set[str]:
     """Those of the registry that are the learner's own, and that the starter did not bring."""
-    if os.environ.get("NBGRADER_EXECUTION"):  # no progress is kept, and loading them takes time
+    if is_grading():  # no progress is kept, and loading them takes time
         return set()
     case = load_case(id)
     given = {*case.teaches, *(each.mistake for each in case.mended)}
@@ -62,7 +62,7 @@ def hint(id: str, level: int | None = None) -> None:
 def solution(id: str) -> None:
     """Show a worked solution of the case `id`, and why it works."""
     case = load_case(id)
-    if os.environ.get("NBGRADER_EXECUTION"):  # its output would go back to the student
+    if is_grading():  # its output would go back to the student
         return
     if (source := solution_code(id)) is None:
         raise ClinicError(

@@ -1,6 +1,5 @@
 """`drill()`, for a notebook."""
 
-import os
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
@@ -9,6 +8,7 @@ from urllib.parse import quote
 from torchclinic.cards import View, card, show
 from torchclinic.drills.practice import write_drill
 from torchclinic.markup import BLUE
+from torchclinic.settings import is_grading
 
 
 def drill(
@@ -18,7 +18,7 @@ def drill(
     solved: bool = False,
 ) -> None:
     """Write a notebook with a whole program and some faults in it, beside this one."""
-    if os.environ.get("NBGRADER_EXECUTION"):
+    if is_grading():
         return
     if isinstance(chapters, str | int):
         chapters = str(chapters).replace(",", " ").split()

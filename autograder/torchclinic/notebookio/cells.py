@@ -4,7 +4,7 @@ from nbformat import NotebookNode
 
 from torchclinic.cell_marks import check_id, example_id, story_id
 
-MAX_USES = 5  # cells that follow a check and put its answer to work
+MAX_USES = 9  # cells that follow a check and put its answer to work
 SLOW = "slow-demonstration"  # the tag of a lesson cell that grading skips
 OWN_SET_UP = "# Set-up for this case."  # how such a cell of a homework begins
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import re
 import tempfile
 import threading
@@ -15,6 +14,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 from torchclinic import packs
 from torchclinic.errors import ClinicError
 from torchclinic.packs.pack import MANIFEST
+from torchclinic.settings import is_grading
 from torchclinic.zipping import zipped
 
 CELL_ID = "pack"
@@ -94,7 +94,7 @@ def _folder(packed: tuple[str, ...]) -> "tempfile.TemporaryDirectory[str]":
 
 def use_pack(packed: str) -> None:
     """Make a notebook's checks known. Under grading, the instructor's copy of them stays."""
-    given = {pack.name for pack in packs.active()} if "NBGRADER_EXECUTION" in os.environ else ()
+    given = {pack.name for pack in packs.active()} if is_grading() else ()
     for root in unpacked(packed):
         if root.name not in given:
             packs.use(root)
