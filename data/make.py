@@ -1,4 +1,4 @@
-"""Remake the course's data from Debian's `dataset-fashion-mnist` and `unicode-cldr-core`.
+"""Remake the course's data from Debian's packages.
 
 python data/make.py [BOOK]
 
@@ -19,6 +19,7 @@ from torchclinic.files import write_atomically
 HERE = Path(__file__).resolve().parent
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 ANNOTATIONS = Path("/usr/share/unicode/cldr/common/annotations")
+CO2 = Path("/usr/lib/python3/dist-packages/statsmodels/datasets/co2/co2.csv")
 LANGUAGES = ("en", "de", "fr", "es", "it")
 
 
@@ -54,6 +55,11 @@ def phrases() -> bytes:
     return "".join(["split\tlanguage\ttext\n", *rows]).encode()
 
 
+def co2() -> bytes:
+    """One row for each week. A week without a measurement has an empty value."""
+    return CO2.read_bytes()
+
+
 def _short_names(language: str) -> dict[str, str]:
     entries = ElementTree.parse(ANNOTATIONS / f"{language}.xml").iter("annotation")
     return {
@@ -72,9 +78,11 @@ def stories(book: Path) -> bytes:
 
 
 if __name__ == "__main__":
-    if not (FASHION.is_dir() and ANNOTATIONS.is_dir()):
-        raise SystemExit("First run: sudo apt install dataset-fashion-mnist unicode-cldr-core")
+    if not (FASHION.is_dir() and ANNOTATIONS.is_dir() and CO2.is_file()):
+        packages = "dataset-fashion-mnist unicode-cldr-core python3-statsmodels"
+        raise SystemExit(f"First run: sudo apt install {packages}")
     write_atomically(HERE / "fashion.npz", fashion())
     write_atomically(HERE / "phrases.tsv", phrases())
+    write_atomically(HERE / "co2.csv", co2())
     if sys.argv[1:]:
         write_atomically(HERE / "stories.txt", stories(Path(sys.argv[1])))

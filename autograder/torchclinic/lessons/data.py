@@ -71,6 +71,13 @@ def load_stories(split: Split = "train") -> str:
     return text[:last] if split == "train" else text[last:]
 
 
+def load_co2() -> tuple[torch.Tensor, torch.Tensor]:
+    """Each week's date in years, and its carbon dioxide in parts per million, or NaN."""
+    ppm = np.genfromtxt(COURSE.data / "co2.csv", delimiter=",", skip_header=1, usecols=[1])
+    years = 1958.24 + torch.arange(len(ppm)) * 7 / 365.25  # from 29 March 1958
+    return years, torch.tensor(ppm, dtype=torch.float32)
+
+
 def encode(text: str) -> torch.Tensor:
     """One token for each of the first MAX_LENGTH characters, in lower case."""
     tokens = [ALPHABET.find(letter) + 2 for letter in text.lower()[:MAX_LENGTH]]  # -1: UNKNOWN
