@@ -1,0 +1,51 @@
+"""Language models."""
+
+from torchclinic.mistakes.known import KnownMistake
+
+TOKENS_DECODED_APART = KnownMistake(
+    "tokens-decoded-apart",
+    "Tokens are turned into text one at a time.",
+    "A token may end in the middle of a character's bytes. Join the bytes, and decode them once.",
+)
+TARGETS_SHIFTED_TWICE = KnownMistake(
+    "targets-shifted-twice",
+    "Each position is asked for the token after next.",
+    "Both the data and the loss shift the targets. Find out which convention the loss "
+    "follows, and shift in one place.",
+)
+END_TOKEN_IGNORED = KnownMistake(
+    "end-token-ignored",
+    "The loss ignores the end token along with the padding.",
+    "The model is never taught to stop. When one token serves as both, find the padding by "
+    "each text's length.",
+)
+PIECES_COUNT_EQUALLY = KnownMistake(
+    "pieces-count-equally",
+    "Each piece of a batch is averaged over its own tokens.",
+    "A token of a short text then weighs more than one of a long text. Sum the losses, and "
+    "divide by the count of the whole batch.",
+)
+FUTURE_SEEN = KnownMistake(
+    "future-seen",
+    "A position can read later tokens.",
+    "It copies its target from there, so the loss is superb and the text is nonsense. "
+    "Change the last token: all earlier outputs must stay as they were.",
+)
+PACKED_TEXTS_MIX = KnownMistake(
+    "packed-texts-mix",
+    "Texts that share a row read each other.",
+    "A causal mask knows nothing of where a text starts. Let a query see only the keys of "
+    "its own text.",
+)
+ROTARY_PAIRS_DIFFER = KnownMistake(
+    "rotary-pairs-differ",
+    "Rotary positions pair other features than the weights were trained with.",
+    "Some code pairs neighbours, and some the two halves. Both run, and they agree at "
+    "position 0 alone. Follow the checkpoint's convention.",
+)
+TIE_BROKEN = KnownMistake(
+    "tie-broken",
+    "Two layers that should share a weight each have their own.",
+    "Equal values drift apart at the first update. Assign the one `Parameter` to both "
+    "layers, again whenever either is replaced.",
+)
