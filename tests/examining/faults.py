@@ -44,6 +44,33 @@ x = torch.randint(1, 9, (256, 8)) * (torch.arange(8) < torch.randint(4, 9, (256,
 y, Net = x, Tagger"""
 
 FAULTS = [
+    note(
+        "tags-compete", "cross_entropy", LOSS, "F.cross_entropy(scores, (inputs[:, :4] > 0) * 1.0)"
+    ),
+    mistake(
+        "classes-on-wrong-axis",
+        "cross_entropy",
+        LOSS,
+        "F.cross_entropy(scores.view(2, 8, 4), F.one_hot(labels, 4).view(2, 8, 4).float())",
+    ),
+    mistake(
+        "sampler-weights-per-class",
+        LOOP,
+        "shuffle=True",
+        "sampler=data.WeightedRandomSampler(1 / y.bincount(), 192)",
+    ),
+    note(
+        "norm-momentum-reversed",
+        "scores = model(inputs)",
+        "nn.Dropout(0.1)",
+        "nn.BatchNorm1d(16, momentum=0.99)",
+    ),
+    note(
+        "rate-given-as-factor",
+        "LambdaLR",
+        STEP_LR,
+        "LambdaLR(optimizer, lambda n: 0.005 / (n + 1))",
+    ),
     mistake("gradients-never-cleared", BACK, ZERO, "pass"),
     mistake(
         "gradients-never-cleared", BACK, ZERO, "pass", "model.train()", f"model.train(); {ZERO}"

@@ -1,6 +1,7 @@
 """Initialising and steadying a deep model."""
 
-from torchclinic.mistakes.known import KnownMistake
+from torchclinic.mistakes.known import KnownMistake, Sighting, detects
+from torchclinic.probes.recording.record import Record
 
 RELU_GAIN_MISSING = KnownMistake(
     "relu-gain-missing",
@@ -18,11 +19,6 @@ PADDING_VECTOR_FILLED = KnownMistake(
     "padding-vector-filled",
     "An initialiser overwrites the zero vector of an embedding's padding token.",
     "That row gets no gradient, so training does not repair it. Zero it again after initialising.",
-)
-NORM_MOMENTUM_REVERSED = KnownMistake(
-    "norm-momentum-reversed",
-    "Batch norm's momentum is given as the share of the old statistics.",
-    "In PyTorch it is the share of the newest batch. Where Keras says 0.99, write 0.01.",
 )
 SKIP_PATH_OVERWRITTEN = KnownMistake(
     "skip-path-overwritten",
@@ -42,14 +38,39 @@ DECAY_IN_WRONG_GROUP = KnownMistake(
     "A name is only what an author called an attribute. Sort parameters by their dimensions or "
     "their layer's type, and state the decay of every group.",
 )
-RATE_GIVEN_AS_FACTOR = KnownMistake(
-    "rate-given-as-factor",
-    "A `LambdaLR` function returns a rate, and the scheduler multiplies by the rate again.",
-    "Return a factor, which is 1 at the peak. Each group's first rate is multiplied by it.",
-)
 AVERAGE_LACKS_BUFFERS = KnownMistake(
     "average-lacks-buffers",
     "A model's parameters are averaged, and its buffers are left as they began.",
     "Batch norm's running statistics are buffers. Copy or average them too, or measure them "
     "afresh with `torch.optim.swa_utils.update_bn`.",
 )
+
+
+@detects(
+    "norm-momentum-reversed",
+    "Batch norm's momentum is given as the share of the old statistics.",
+    "In PyTorch it is the share of the newest batch. Where Keras says 0.99, write 0.01.",
+)
+def norm_momentum_reversed(record: Record) -> Sighting | None:
+    for forward in (each for each in record.forwards if each.training):
+        for path, momentum in forward.model.norm_momenta.items():
+            if 0.9 <= momentum < 1:
+                evidence = f"`{forward.model.name}.{path}` has a momentum of {momentum}."
+                return Sighting(evidence, forward.site, is_proven=False)
+    return None
+
+
+@detects(
+    "rate-given-as-factor",
+    "A `LambdaLR` function returns a rate, and the scheduler multiplies by the rate again.",
+    "Return a factor, which is 1 at the peak. Each group's first rate is multiplied by it.",
+)
+def rate_given_as_factor(record: Record) -> Sighting | None:
+    for each in record.schedules:
+        peak, base = each.optimizer.highest_rate, each.base_rate
+        # A warm-up is still rising. A resumed run may be near its end, and has a later position.
+        is_past_peak = each.steps > 1 and not each.is_rising and each.position == each.steps
+        if each.name == "LambdaLR" and is_past_peak and 0 < peak <= 0.01 * base <= 1e-4:
+            evidence = f"The optimiser's rate is {base:.3g}, and no step had more than {peak:.3g}."
+            return Sighting(evidence, each.site, is_proven=False)
+    return None

@@ -75,6 +75,8 @@ class LoaderObserver:
             is_sequential=isinstance(sampler, data.SequentialSampler),
             is_random=isinstance(sampler, _RANDOM),
         )
+        if isinstance(sampler, data.WeightedRandomSampler) and isinstance(loader.dataset, Sized):
+            facts.weighted = len(sampler.weights), len(loader.dataset)
         source, indices = _selection(loader)
         if indices is not None and isinstance(source, data.Dataset):
             facts.source = self.sources.get(source) or self.sources.set(source, next(self.numbers))

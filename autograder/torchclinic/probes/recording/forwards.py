@@ -33,6 +33,7 @@ from torchclinic.probes.recording.taps import COMPILED, Observing
 MOST_NOTES = 200  # for one pass, which may call a cell for each of many time steps
 _WEIGHTED = nn.Linear, nn.modules.conv._ConvNd
 _DROPOUT = nn.modules.dropout._DropoutNd
+_BATCH_NORM = nn.modules.batchnorm._BatchNorm
 
 
 def _has_modes(layer: nn.Module) -> bool:
@@ -42,7 +43,7 @@ def _has_modes(layer: nn.Module) -> bool:
         return layer.dropout > 0 and layer.num_layers > 1
     if isinstance(layer, nn.MultiheadAttention):
         return layer.dropout > 0
-    return isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer.track_running_stats
+    return isinstance(layer, _BATCH_NORM) and layer.track_running_stats
 
 
 @dataclass
@@ -126,12 +127,14 @@ class ForwardObserver:
         for name, parameter in model.named_parameters():
             name = name.removeprefix("module.").replace("_orig_mod.", "")
             self.desk.names.set(parameter, f"`{anatomy.facts.name}.{name}`")
-        for layer in modules.values():
+        for path, layer in modules.items():
             weight = layer._parameters.get("weight") if isinstance(layer, _WEIGHTED) else None
             if weight is not None:
                 self.desk.layers.set(weight, True)
             elif isinstance(layer, nn.Embedding) and layer.padding_idx is not None:
                 anatomy.facts.padding.add(layer.padding_idx)
+            elif isinstance(layer, _BATCH_NORM) and layer.track_running_stats:
+                anatomy.facts.norm_momenta[path] = layer.momentum or 0
             elif isinstance(layer, OptimizedModule | torch.jit.ScriptModule):
                 self.record.unseen.add(COMPILED)
             if layer._compiled_call_impl is not None:

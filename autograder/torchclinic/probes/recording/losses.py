@@ -75,3 +75,6 @@ class LossObserver:
         elif not call.has_classes and self.desk.looks_closely:
             extremes = torch.stack(torch.aminmax(target.float()))
             later(extremes, lambda values: setattr(call, "target_range", tuple(values)))
+            if call.name == "cross_entropy" and target.ndim > 1:
+                sums = [each for dim in (1, -1) for each in torch.aminmax(target.float().sum(dim))]
+                later(torch.stack(sums), partial(setattr, call, "target_sums"))

@@ -58,6 +58,7 @@ class LoaderFacts:
     is_stream: bool
     is_sequential: bool
     is_random: bool
+    weighted: tuple[int, int] | None = None  # its sampler's weights, and its dataset's samples
     source: int = 0  # the same for loaders that pick from one dataset
     indices: frozenset[int] | None = None  # which samples of it
     epochs: deque[Epoch] = latest(8)
@@ -92,6 +93,7 @@ class ModelFacts:
     first_update: int | None = None  # the step that first changed it
     has_trained_in_training_mode: bool = False
     padding: set[int] = field(default_factory=set)  # its embeddings' `padding_idx`
+    norm_momenta: dict[str, float] = field(default_factory=dict)  # of its batch norms, by path
     spreads: deque["Spread"] = latest(16)  # of its inputs in training
 
 
@@ -179,6 +181,8 @@ class LossCall(RunEvent):
     is_objective: bool = False  # a backward pass began at it, or at a multiple of it
     largest: float | None = None  # of its input
     target_range: tuple[float, float] | None = None
+    # Of soft targets: the least and the greatest sum over dimension 1, and then over the last.
+    target_sums: list[float] | None = None
     targets: list[int] | None = None  # the first of them; an ignored one is -1
 
 
@@ -272,6 +276,7 @@ class ScheduleFacts:
     optimizer: OptimizerFacts
     length: int | None  # in its own steps, if it has one
     mode: str  # "min" or "max", if it watches a metric
+    base_rate: float = 0  # the highest of those that it multiplies
     steps: int = 0
     position: int = 0  # its `last_epoch`
     stepped_at: Site | None = None

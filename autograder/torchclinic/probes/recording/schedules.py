@@ -26,12 +26,14 @@ class ScheduleObserver:
         if facts := self.known.get(scheduler):
             return facts
         optimizer = self.optimizers.trail(scheduler.optimizer).facts
+        rates = [rate for rate in getattr(scheduler, "base_lrs", ()) if isinstance(rate, float)]
         facts = ScheduleFacts(
             type(scheduler).__name__,
             self.desk.site(),
             optimizer,
             length=getattr(scheduler, "T_max", None) or getattr(scheduler, "total_steps", None),
             mode=scheduler.mode if isinstance(scheduler, ReduceLROnPlateau) else "",
+            base_rate=max(rates, default=0),
             first_update=optimizer.steps,
         )
         self.desk.record.schedules.append(facts)
