@@ -90,3 +90,13 @@ def test_otherwise_it_is_the_courses_and_says_why(code, cause, capsys, monkeypat
     monkeypatch.setattr(labs, "solution_code", lambda id: None)  # as in a class's wheel
     with pytest.raises(ClinicError, match=cause):
         earlier_answer(CASE)
+
+
+@pytest.mark.slow
+def test_the_learners_gpt_runs_distilgpt2():
+    save_answer("build-gpt", source_of("build-gpt")[1].solution)
+    printed = printed_by(lab_program("generation", "distilgpt2"))
+    assert "Your answer to build-gpt in 19_language.ipynb is at work here" in printed
+    assert float(printed.partition("the reference's logits:")[2].split()[0]) < 0.001
+    assert printed.count("are the reference's: True") == 3
+    assert len(printed.partition("\nThe best way to learn is")[2].split()) > 10

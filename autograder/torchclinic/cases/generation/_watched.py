@@ -1,0 +1,56 @@
+"""A small GPT that notes its calls, with weights under which every slip shows."""
+
+from typing import NamedTuple
+
+import torch
+
+from torchclinic.checking import Trial
+from torchclinic.lessons.gpt import Attend, CourseGPT, causal_attention
+
+VOCABULARY, CONTEXT = 13, 16
+SLACK = 10
+
+
+class ModelCall(NamedTuple):
+    tokens: torch.Tensor
+    positions: torch.Tensor
+    logits: torch.Tensor
+
+
+class WatchedGPT(CourseGPT):
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(VOCABULARY, CONTEXT, width=12, heads=3, layers=2)
+        self.head.weight = torch.nn.Parameter(self.head.weight.clone())  # or it repeats its input
+        with torch.no_grad():
+            for name, weight in self.named_parameters():
+                if "norm" not in name:
+                    weight.copy_(trial.randn(*weight.shape) * (1 if "table" in name else 0.3))
+        self.by_position = torch.zeros(CONTEXT, VOCABULARY)  # is added to the logits
+        self.calls: list[ModelCall] = []
+        self.eval()
+
+    def forward(
+        self,
+        tokens: torch.Tensor,
+        positions: torch.Tensor | None = None,
+        attend: Attend | None = None,
+    ) -> torch.Tensor:
+        positions = torch.arange(tokens.shape[1]) if positions is None else positions
+        logits = super().forward(tokens, positions, attend or causal_attention)
+        logits = logits + self.by_position[positions]
+        places = positions.expand_as(tokens).clone()
+        self.calls.append(ModelCall(tokens.clone(), places, logits.clone()))
+        return logits
+
+    @torch.no_grad()
+    def alone(self, tokens: torch.Tensor) -> torch.Tensor:
+        """The logits for one text, with no padding and no cache. This call is not noted."""
+        return super().forward(tokens[None])[0] + self.by_position[: len(tokens)]
+
+
+def make_prompts(trial: Trial, *lengths: int) -> list[torch.Tensor]:
+    """The longer ones hold token 0, the usual padding, as a real token. None ends in it."""
+    prompts = [trial.randint(1, VOCABULARY, length) for length in lengths]
+    for prompt in prompts:
+        prompt[1:-1:2] = 0
+    return prompts

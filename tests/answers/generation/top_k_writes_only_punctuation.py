@@ -1,0 +1,33 @@
+import torch
+
+from tests.trials import right, wrong
+
+STARTER = "rank-taken-for-token"
+
+
+@right
+def by_masking(logits, k, fill=-torch.inf):
+    least = logits.sort(descending=True).values[:, :k][:, -1:]
+    return logits.masked_fill(logits < least, fill).softmax(1).multinomial(1)[:, 0]
+
+
+@right
+def by_indexing(logits, k):
+    values, order = logits.sort(descending=True)
+    return order[torch.arange(len(logits)), values[:, :k].softmax(1).multinomial(1)[:, 0]]
+
+
+@wrong("tail-is-drawn")
+def fills_with_zero(logits, k):
+    return by_masking(logits, k, fill=0)
+
+
+@wrong("k-beyond-vocabulary")
+def trusts_k(logits, k):
+    top = logits.topk(k)
+    return top.indices.gather(1, top.values.softmax(1).multinomial(1))[:, 0]
+
+
+@wrong("wrong-shares")
+def evenly(logits, k):
+    return logits.topk(k).indices.gather(1, torch.randint(k, (len(logits), 1)))[:, 0]
