@@ -590,17 +590,16 @@ print(reader)
 # `GPT(vocabulary, context, width, heads, layers)` is a module. `heads` divides `width`, and `layers` may be 0. It has no
 # dropout. You may use `F.scaled_dot_product_attention`, but not the course's own GPT.
 #
-# 1. **Layers.** Its state dict holds these and nothing else. The norms are `nn.LayerNorm(width)`, and every linear layer
+# | name | layer |
+# |---|---|
+# | `token_table`, `position_table` | embeddings of `width`, with `vocabulary` and `context` rows |
+# | `blocks` | a list of `layers` blocks |
+# | in a block: `norm1`, `qkv`, `out` | a norm; linear to `3 * width`; linear from `width` to `width` |
+# | in a block: `norm2`, `up`, `down` | a norm; linear to `4 * width`; linear back to `width` |
+# | `norm`, `head` | a norm; linear to `vocabulary`, **tied** to `token_table` |
+#
+# 1. **Layers.** Its state dict holds the layers above and nothing else. The norms are `nn.LayerNorm(width)`, and every linear layer
 #    but the head has a bias.
-#
-#    | name | layer |
-#    |---|---|
-#    | `token_table`, `position_table` | embeddings of `width`, with `vocabulary` and `context` rows |
-#    | `blocks` | a list of `layers` blocks |
-#    | in a block: `norm1`, `qkv`, `out` | a norm; linear to `3 * width`; linear from `width` to `width` |
-#    | in a block: `norm2`, `up`, `down` | a norm; linear to `4 * width`; linear back to `width` |
-#    | `norm`, `head` | a norm; linear to `vocabulary`, **tied** to `token_table` |
-#
 # 2. **Start.** Both tables start normal, with a standard deviation of 0.02, so that the first guesses are nearly even.
 # 3. **Stream.** `forward` takes tokens `(batch, time)`, adds their vectors to those of positions 0, 1, 2, …, and
 #    sends the sum through the blocks, `norm` and `head`. It returns logits `(batch, time, vocabulary)`.
