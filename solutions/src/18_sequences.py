@@ -95,7 +95,7 @@ for level in range(2):
 # %% [markdown]
 # `batch_first` does not apply to states, and they list the layers from the bottom up. Much code says `h[0]`, which is
 # right only until somebody adds a layer. A state can also go *in*, as the second argument. Without one the layer
-# starts from zeros.
+# starts from zeros. On a GPU, a state that goes in must be contiguous.
 
 # %% [markdown] case="identical-rows-get-different-outputs"
 # > *“I let the model learn its first state. With one layer that worked. With two, the same sentence gets different
@@ -518,10 +518,10 @@ check("forecast-is-perfect-until-deployed", look_back)
 # ## An LSTM of your own
 #
 # Sooner or later you will want a step that torch does not have, and then there is no packing to lean on. So write the
-# layer once yourself. These are the weights of one direction, for 8 features and 2 hidden units. Each stacks four gates.
+# layer once yourself. These are the weights of one direction, for 3 features and 5 hidden units. Each stacks four gates.
 
 # %%
-for name, tensor in list(two_way.named_parameters())[:4]:
+for name, tensor in nn.LSTM(3, 5).named_parameters():
     print(f"{name:13}", tuple(tensor.shape))
 
 # %% [markdown] case="build-bidirectional-lstm"

@@ -136,7 +136,7 @@ unborn.to_empty(device="cpu").weight.device
 #
 # `materialise(model, state)` takes a model on the meta device and a trained model's state dict. It should return
 # the model on the CPU, equal to one that was built normally and then loaded. As in torch's own layers, each module
-# with tensors of its own has a method `reset_parameters`, which its constructor uses to fill them.
+# with tensors of its own has a method `reset_parameters`, which its constructor uses to fill them. No weights are tied.
 
 
 # %% role="starter"
@@ -352,7 +352,7 @@ for backward in (False, True):
 #
 # `make_piece(inputs, outputs, seed, rank, size)` should return a trainable `nn.Linear` with that rank's consecutive share of
 # the outputs, which divide evenly. For any `size`, the pieces together start as the layer that
-# `nn.Linear(inputs, outputs)` gives after `torch.manual_seed(seed)`.
+# `nn.Linear(inputs, outputs)` gives after `torch.manual_seed(seed)`. A piece keeps only its own share in memory.
 
 
 # %% role="starter"

@@ -32,9 +32,9 @@ def draw_memory(plans: Mapping[str, Mapping[str, float]], limit: float) -> None:
 
 def draw_split_mlp() -> None:
     """The tensors of an MLP of width 4 with 6 hidden units, coloured by who holds them."""
-    with style.figure(size=(9, 2.5)) as ax:
+    with style.figure(size=(9, 2.7)) as ax:
         ax.axis("off")
-        ax.set(xlim=(0, 34), ylim=(7.6, -0.3), aspect="equal")
+        ax.set(xlim=(0, 34), ylim=(8.6, -0.3), aspect="equal")
         _box(ax, 0, 2, 4, 2, "on both", style.PALE_GREY)
         _box(ax, 30, 2, 4, 2, "on both", style.PALE_GREY)
         for rank, fill in enumerate(_FILLS):
@@ -57,6 +57,9 @@ def draw_split_mlp() -> None:
         names = ["x", "up.T", "hidden", "down.T", "partial", "output"]
         for x, name in zip([2, 8.5, 16, 22, 27, 32], names, strict=True):
             ax.text(x, 7, name, ha="center", va="center", family="monospace")
+        notes = ["cut by columns", "after GELU", "cut by rows", "all_reduce"]
+        for x, note in zip([8.5, 16, 22, 27], notes, strict=True):
+            ax.text(x, 8, note, ha="center", va="center", size=9)
 
 
 def start_times(orders: Sequence[Sequence[str]]) -> dict[tuple[int, str, int], int]:

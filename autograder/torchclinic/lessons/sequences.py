@@ -22,7 +22,7 @@ def draw_drift(states: torch.Tensor, phrase: str) -> None:
         ax.axvspan(len(phrase) - 0.5, len(states) - 0.5, color=style.PALE_ORANGE)
         ax.plot(states.detach().cpu(), color=style.BLUE, alpha=0.6, marker=".")
         ax.set_xticks(range(len(states)), list(phrase.ljust(len(states), "·")))
-        ax.set(xlabel="input (the shaded steps are padding)", ylabel="hidden units")
+        ax.set(xlabel="input (the shaded steps are padding)", ylabel="value of each hidden unit")
 
 
 def draw_packing(phrases: Sequence[str], batch_sizes: torch.Tensor) -> None:
@@ -48,6 +48,6 @@ def draw_co2(years: torch.Tensor, ppm: torch.Tensor, fillings: Mapping[str, torc
         whole.set(xlabel="year", ylabel="CO₂, parts per million", title="Mauna Loa, week by week")
         for name, filled in fillings.items():
             gap.plot(years[near], filled[near], label=name)
-        gap.plot(years[near], ppm[near], ".", color=style.INK)
-        gap.set(xlabel="year", title="the gap of 1964", xticks=[1964, 1965], ylim=(315, 325))
+        gap.plot(years[near], ppm[near], ".", color=style.INK, label="measured")
+        gap.set(xlabel="year", title="the gap of 1964", xticks=[1964, 1965], ylim=(315, 326))
         gap.legend(loc="upper left")

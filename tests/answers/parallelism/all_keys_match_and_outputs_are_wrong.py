@@ -52,3 +52,12 @@ def only_assigns(model, state):
 @wrong("wrong-type")
 def returns_the_keys(model, state):
     return model.to_empty(device="cpu").apply(reset).load_state_dict(state)
+
+
+@wrong("buffers-never-filled")
+def only_where_there_are_parameters(model, state):
+    for module in model.to_empty(device="cpu").modules():
+        if list(module.parameters(recurse=False)):
+            module.reset_parameters()
+    model.load_state_dict(state)
+    return model

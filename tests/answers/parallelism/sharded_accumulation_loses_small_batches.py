@@ -44,3 +44,9 @@ def converts_the_model(model, mesh):
 @wrong("not-sharded")
 def only_the_root(model, mesh):
     shard(mesh, POLICY, model)
+
+
+@wrong("dtypes-clash")
+def float32_outputs_everywhere(model, mesh):
+    policy = MixedPrecisionPolicy(torch.bfloat16, output_dtype=torch.float32)
+    shard(mesh, policy, *model.blocks, model)

@@ -26,7 +26,7 @@ def equal_shares(counts, means, variances):
     return means.mean(dim=0), variances.mean(dim=0) + means.var(dim=0, correction=0)
 
 
-@wrong("wrong-values")
+@wrong("counts-ignored")
 def unweighted_spread(counts, means, variances):
     weights = counts / counts.sum()
     return weights @ means, weights @ variances + means.var(dim=0, correction=0)
@@ -35,3 +35,14 @@ def unweighted_spread(counts, means, variances):
 @wrong("wrong-type")
 def only_the_variance(counts, means, variances):
     return by_mean_squares(counts, means, variances)[1]
+
+
+@wrong("variances-ignored")
+def only_between(counts, means, variances):
+    return by_mean_squares(counts, means, 0 * variances)
+
+
+@wrong("divided-by-one-less")
+def corrected(counts, means, variances):
+    mean, variance = by_mean_squares(counts, means, variances)
+    return mean, variance * counts.sum() / (counts.sum() - 1)

@@ -47,3 +47,11 @@ def keeps_the_whole(inputs, outputs, seed, rank, size):
 @wrong("frozen")
 def freezes_to_copy(*args):
     return loads_a_state(*args).requires_grad_(False)
+
+
+@wrong("whole-layer-kept")
+def views(inputs, outputs, seed, rank, size):
+    torch.manual_seed(seed)
+    whole, piece = nn.Linear(inputs, outputs), nn.Linear(inputs, outputs // size)
+    piece.weight, piece.bias = (nn.Parameter(p.chunk(size)[rank]) for p in whole.parameters())
+    return piece

@@ -32,3 +32,9 @@ def two_series(series, past, ahead, cut):
 def tests_on_the_rest(series, past, ahead, cut):
     windows, count = series.unfold(0, past + ahead, 1), cut - past - ahead + 1
     return windows[:count], windows[count:]
+
+
+@wrong("windows-lost")
+def one_short(series, past, ahead, cut):
+    windows = series.unfold(0, past + ahead, 1)
+    return windows[: cut - past - ahead], windows[cut - past :]

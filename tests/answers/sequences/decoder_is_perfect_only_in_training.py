@@ -34,3 +34,8 @@ def forgets(step, first, targets, forced):
 @wrong("graph-is-cut")
 def detached(step, first, targets, forced):
     return looks_back(step, first, targets, forced).detach()
+
+
+@wrong("first-ignored")
+def wraps_around(step, first, targets, forced):
+    return looks_back(step, targets[:, -1].where(forced[:, -1], first), targets, forced)

@@ -31,3 +31,19 @@ def pads_the_right(x, weight, dilation):
 @wrong("wrong-values")
 def one_step_late(x, weight, dilation):
     return trims_the_end(F.pad(x, (1, -1)), weight, dilation)
+
+
+@wrong("dilation-ignored")
+def undilated(x, weight, dilation):
+    return trims_the_end(x, weight, 1)
+
+
+@wrong("kernel-reversed")
+def flipped(x, weight, dilation):
+    return trims_the_end(x, weight.flip(2), dilation)
+
+
+@wrong("padding-not-zero")
+def repeats_the_first_step(x, weight, dilation):
+    padded = F.pad(x, ((weight.shape[2] - 1) * dilation, 0), mode="replicate")
+    return F.conv1d(padded, weight, dilation=dilation)

@@ -28,3 +28,8 @@ def from_zeros(gru, start, x):
 @wrong("graph-is-cut")
 def detached(gru, start, x):
     return stacked(gru, start.detach(), x)
+
+
+@wrong("layers-share-a-start")
+def only_the_first(gru, start, x):
+    return gru(x, start[0].repeat(len(start), len(x), 1))[0]

@@ -32,3 +32,9 @@ def time_first(lstm, x, lengths):
 @wrong("graph-is-cut")
 def detached(lstm, x, lengths):
     return pads_afterwards(lstm, x, lengths).detach()
+
+
+@wrong("outputs-shifted")
+def pads_the_left(lstm, x, lengths):
+    outputs, _ = pad_packed_sequence(lstm(pack_padded_sequence(x, lengths, True, False))[0], True)
+    return torch.nn.functional.pad(outputs, (0, 0, x.shape[1] - outputs.shape[1], 0))

@@ -35,3 +35,14 @@ def reshaped(lstm, x, lengths):
 @wrong("padding-leaks")
 def unpacked(lstm, x, lengths):
     return lstm(x)[1][0][-2:].transpose(0, 1).flatten(1)
+
+
+@wrong("directions-swapped")
+def last_entry_first(lstm, x, lengths):
+    h = hidden(lstm, x, lengths)
+    return torch.cat([h[-1], h[-2]], dim=1)
+
+
+@wrong("forward-read-at-start")
+def first_position(lstm, x, lengths):
+    return torch.stack([lstm(row[:n])[0][0] for row, n in zip(x, lengths.tolist(), strict=True)])

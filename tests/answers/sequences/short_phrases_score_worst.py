@@ -1,5 +1,5 @@
 import torch
-from torch.nn.utils.rnn import pack_padded_sequence
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from tests.trials import right, wrong
 
@@ -38,3 +38,9 @@ def cell(lstm, x, lengths):
 @wrong("needs-sorted-rows")
 def trusts_the_order(lstm, x, lengths):
     return state(lstm, x, lengths, True)[0][-1]
+
+
+@wrong("padding-returned")
+def last_unpacked_column(lstm, x, lengths):
+    outputs, _ = lstm(pack_padded_sequence(x, lengths, True, False))
+    return pad_packed_sequence(outputs, True)[0][:, -1]

@@ -10,28 +10,29 @@ from torchclinic.probes.tensors import differing
 
 
 class ScaledTable(nn.Module):
-    """It has a weight that is saved, and a table that is not."""
+    """It has a table that is not saved, and may have a weight that is."""
 
     table: torch.Tensor
 
-    def __init__(self, step: float) -> None:
+    def __init__(self, step: float, *, has_gain: bool) -> None:
         super().__init__()
         self.step = step
-        self.gain = nn.Parameter(torch.empty(4))
+        self.gain = nn.Parameter(torch.empty(4)) if has_gain else None
         self.register_buffer("table", torch.empty(4), persistent=False)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        nn.init.ones_(self.gain)
+        if self.gain is not None:
+            nn.init.ones_(self.gain)
         self.table.copy_(self.step * torch.arange(1, 5))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return x + self.gain * self.table
+        return x + (self.table if self.gain is None else self.gain * self.table)
 
 
 def make_model() -> nn.Module:
-    block = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), ScaledTable(0.25))
-    return nn.Sequential(nn.Linear(3, 4), ScaledTable(3.0), nn.BatchNorm1d(4), block)
+    block = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), ScaledTable(0.25, has_gain=False))
+    return nn.Sequential(nn.Linear(3, 4), ScaledTable(3.0, has_gain=True), nn.BatchNorm1d(4), block)
 
 
 def tensors_of(model: nn.Module) -> dict[str, torch.Tensor]:
@@ -87,7 +88,8 @@ CASE = Case(
     why=(
         "A buffer with `persistent=False` is in no state dict, so loading neither fills it nor "
         "misses it. It kept whatever its memory held before, which is why no two runs agreed. "
-        "Tables of positions and masks are often kept in this way."
+        "Tables of positions and masks are often kept in this way. `to_empty` also parts tied "
+        "weights, so a model that has any must tie them again."
     ),
     read_more="docs/stable/meta.html",
     teaches=("buffers-never-filled",),

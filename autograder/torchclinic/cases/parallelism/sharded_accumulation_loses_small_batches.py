@@ -41,7 +41,17 @@ def accumulate(shard_in_bf16: Answer, model: Any, x: torch.Tensor) -> Mistake | 
             ask="Does the policy need the model itself to be converted?",
         )
     x, before = x.to(rank_device()), len(collectives.started)
-    output = model(x)
+    try:
+        output = model(x)
+    except RuntimeError as error:
+        if "same dtype" not in str(error):
+            raise
+        return Mistake(
+            "dtypes-clash",
+            "In the forward pass, a layer gets an input of another dtype than its weights.",
+            f"`{error}`",
+            ask="In which dtype does each block hand on its output? Is that what loses the pieces?",
+        )
     gathers = [each for each in collectives.started[before:] if each.name == "all_gather"]
     if any(each.dtype != "bfloat16" for each in gathers):
         return Mistake(

@@ -28,13 +28,42 @@ def check(merge: Answer, trial: Trial) -> None:
             )
         trial.expect_close(mean, true_mean, "Your mean")
         within = (counts[:, None] * variances).sum(dim=0) / counts.sum()
-        if not trial.close(variance, true_variance) and trial.close(variance, within):
+        if trial.close(variance, true_variance):
+            continue
+        if trial.close(variance, within):
             raise Mistake(
                 "variances-averaged",
                 "Your variance holds only the spread within each rank.",
                 setting,
                 compare(true_variance, variance, means=means),
                 ask="One rank has only zeros, and another only tens. What is the variance of all?",
+            )
+        evidence = setting, compare(true_variance, variance)
+        if trial.close(variance, true_variance - within):
+            raise Mistake(
+                "variances-ignored",
+                "Your variance holds only the spread between the ranks' means.",
+                *evidence,
+                ask="If all the ranks have the same mean, is the variance of all zero?",
+            )
+        if trial.close(variance, torch.cat(shares).var(dim=0)):
+            raise Mistake(
+                "divided-by-one-less",
+                "Your variance divides by one less than the number of samples.",
+                *evidence,
+                ask="By what does the story say that a variance divides?",
+            )
+        spreads = [(means - centre).square().mean(dim=0) for centre in (mean, means.mean(dim=0))]
+        unweighted = [within + spread for spread in spreads]
+        unweighted += [
+            variances.mean(dim=0) + spread for spread in (*spreads, true_variance - within)
+        ]
+        if any(trial.close(variance, each) for each in unweighted):
+            raise Mistake(
+                "counts-ignored",
+                "In your variance, a rank with few samples counts as much as one with many.",
+                *evidence,
+                ask="Is each part of your variance weighted as your mean is?",
             )
         trial.expect_close(variance, true_variance, "Your variance")
 

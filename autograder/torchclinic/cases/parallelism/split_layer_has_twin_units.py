@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from torchclinic.checking import Case, Mistake, Trial, compare
+from torchclinic.checking import Case, Mistake, Table, Trial, compare
 from torchclinic.checking.calling import Answer
 from torchclinic.checking.trial import wrong_type
 
@@ -38,6 +38,15 @@ def check(make_piece: Answer, trial: Trial) -> None:
                     f"Joined, your pieces do not have the unsplit layer's {name}.",
                     *evidence,
                     ask="Which random numbers does the unsplit layer give to this rank's units?",
+                )
+        for name, parameter in pieces[0].named_parameters():
+            held = parameter.untyped_storage().nbytes()
+            if held > parameter.nbytes:
+                raise Mistake(
+                    "whole-layer-kept",
+                    f"The values are right, but a piece keeps the whole layer's {name} in memory.",
+                    Table({"bytes in its share": parameter.nbytes, "bytes that it holds": held}),
+                    ask="Does cutting or detaching a tensor copy anything?",
                 )
 
 

@@ -5,6 +5,11 @@ import torch
 from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.calling import Answer, call
 
+ASKS = {
+    "training": "At which position does your last training window end, and where may it?",
+    "test": "On the day of the cut, which values may a real forecast read?",
+}
+
 
 def check(split_windows: Answer, trial: Trial) -> None:
     for length, past, ahead, cut in [(24, 4, 3, 15), (13, 3, 1, 9), (14, 2, 5, 7), (9, 1, 2, 7)]:
@@ -26,15 +31,15 @@ def check(split_windows: Answer, trial: Trial) -> None:
                 counts,
                 ask="At which position does your last training window end?",
             )
-        for yours, due in zip((train, test), expected, strict=True):
+        for (name, ask), yours, due in zip(ASKS.items(), (train, test), expected, strict=True):
             trial.expect_shape(yours, (len(yours), past + ahead), "A set of windows")
             if len(yours) < len(due):
                 raise Mistake(
                     "windows-lost",
-                    "You leave out windows that are safe to use.",
+                    f"You leave out {name} windows that are safe to use.",
                     settings,
                     counts,
-                    ask="On the day of the cut, which values may a real forecast read?",
+                    ask=ask,
                 )
         if torch.isin(test[:, past:].cpu(), series[:cut].cpu()).any():
             raise Mistake(

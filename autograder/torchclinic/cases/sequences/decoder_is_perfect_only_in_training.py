@@ -47,6 +47,13 @@ def check(decode: Answer, trial: Trial) -> None:
                     tokens,
                     ask="Which tokens exist at step `t` when there are no targets?",
                 )
+            if not torch.equal(given[:, 0], first):
+                raise Mistake(
+                    "first-ignored",
+                    "Step 0 is not fed the tokens `first`.",
+                    tokens,
+                    ask="Step 0 has no step before it. What does an index of `t - 1` pick there?",
+                )
             if all(is_fresh):
                 raise Mistake(
                     "state-not-carried",

@@ -1,11 +1,44 @@
 """Padding on both sides lets a convolution read later steps."""
 
+import torch
 import torch.nn.functional as F
 
 from torchclinic.cases.sequences._padded import expect_trainable
-from torchclinic.checking import Case, Mistake, Table, Trial
+from torchclinic.checking import Case, Mistake, Table, Trial, compare
 from torchclinic.checking.calling import Answer, call
 from torchclinic.probes.tensors import leaf
+
+
+def causal(x: torch.Tensor, weight: torch.Tensor, dilation: int) -> torch.Tensor:
+    return F.conv1d(F.pad(x, ((weight.shape[2] - 1) * dilation, 0)), weight, dilation=dilation)
+
+
+def expect_values(
+    yours: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, dilation: int, trial: Trial
+) -> None:
+    expected, reach = causal(x, weight, dilation), (weight.shape[2] - 1) * dilation
+    if trial.close(yours, expected):
+        return
+    if trial.close(yours, causal(x, weight, 1)):
+        raise Mistake(
+            "dilation-ignored",
+            f"With a dilation of {dilation}, your kernel still reads neighbouring steps.",
+            ask="Which of your steps need to know the dilation?",
+        )
+    if trial.close(yours, causal(x, weight.flip(2), dilation)):
+        raise Mistake(
+            "kernel-reversed",
+            "Your kernel lies back to front: its first entry is on step `t`.",
+            ask="Does `F.conv1d` turn its kernel round?",
+        )
+    if reach < x.shape[2] and trial.close(yours[..., reach:], expected[..., reach:]):
+        raise Mistake(
+            "padding-not-zero",
+            f"Your outputs are right from step {reach} on, and wrong before it.",
+            compare(expected[0], yours[0]),
+            ask="What does the kernel find before the series begins?",
+        )
+    trial.expect_close(yours, expected)
 
 
 def check(look_back: Answer, trial: Trial) -> None:
@@ -33,8 +66,7 @@ def check(look_back: Answer, trial: Trial) -> None:
                 ask="Which inputs lie under the kernel when it makes that output?",
                 at=log.first_named("conv1d"),
             )
-        expected = F.conv1d(F.pad(x, ((size - 1) * dilation, 0)), weight, dilation=dilation)
-        trial.expect_close(yours, expected)
+        expect_values(yours, x, weight, dilation, trial)
         expect_trainable(yours, weight, "`weight`")
 
 

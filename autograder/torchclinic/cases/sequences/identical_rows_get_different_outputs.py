@@ -38,6 +38,13 @@ def check(run_from: Answer, trial: Trial) -> None:
                 "The layer starts from zeros, and not from `start`.",
                 ask="What is a recurrent layer's second argument?",
             )
+        shared = [gru(x, row.repeat(layers, batch, 1))[0] for row in start]
+        if layers > 1 and any(trial.close(yours, outputs) for outputs in shared):
+            raise Mistake(
+                "layers-share-a-start",
+                f"All {layers} layers begin with the same row of `start`.",
+                ask="Along which axis of the state should the values differ?",
+            )
         trial.expect_close(yours, expected)
         expect_trainable(yours, start, "`start`")
 

@@ -8,18 +8,21 @@ import torch
 from torch import nn
 
 from torchclinic.cases.sequences._padded import FEATURES, HIDDEN, make_lstm
-from torchclinic.checking import Case, Mistake, Table, Trial, on_error
+from torchclinic.checking import Case, Mistake, Table, Trial, compare, on_error
 from torchclinic.checking.calling import Answer
 from torchclinic.probes.tensors import flat
 
 Chunks = list[tuple[torch.Tensor, torch.Tensor]]
 
 
-def trained(lstm: nn.LSTM, chunks: Chunks, carry: Callable[..., Any]) -> torch.Tensor:
+def trained(
+    lstm: nn.LSTM, chunks: Chunks, carry: Callable[..., Any], *, clears: bool = True
+) -> torch.Tensor:
     lstm, state = copy.deepcopy(lstm), None
     optimiser = torch.optim.SGD(lstm.parameters(), lr=0.5)
     for x, y in chunks:
-        optimiser.zero_grad()
+        if clears:
+            optimiser.zero_grad()
         outputs, (h, c) = lstm(x, state)
         nn.functional.mse_loss(outputs, y).backward()
         optimiser.step()
@@ -42,6 +45,7 @@ def check(train_on_stream: Answer, trial: Trial) -> None:
         expected = trained(lstm, chunks, lambda h, c: (h, c))
         forgetful = trained(lstm, chunks, lambda h, c: None)
         halved = trained(lstm, chunks, lambda h, c: (h, torch.zeros_like(c)))
+        uncleared = trained(lstm, chunks, lambda h, c: (h, c), clears=False)
         with on_error("a second time|modified by an inplace", attached):
             train_on_stream(lstm, optimiser, [(x.clone(), y.clone()) for x, y in chunks])
         yours = flat(lstm.parameters())
@@ -60,7 +64,18 @@ def check(train_on_stream: Answer, trial: Trial) -> None:
                     Table(gaps),
                     ask="Of what the last chunk left behind, what should go on, and what not?",
                 )
-        trial.expect_close(yours, expected, "The vector of trained weights")
+        if trial.close(yours, uncleared):
+            raise Mistake(
+                "gradients-never-cleared",
+                "Each update also uses the gradients of all the chunks before it.",
+                ask="What is in `.grad` when the second chunk's backward pass begins?",
+            )
+        raise Mistake(
+            "other-updates",
+            "Your trained weights are not those of the updates that the story describes.",
+            compare(expected, yours),
+            ask="Does each chunk get one forward pass and one update? Which state does it hand on?",
+        )
 
 
 CASE = Case(

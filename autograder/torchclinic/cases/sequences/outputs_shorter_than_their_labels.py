@@ -6,7 +6,7 @@ from torchclinic.checking.calling import Answer
 
 
 def check(read_steps: Answer, trial: Trial) -> None:
-    for lengths in _padded.LENGTHS:
+    for lengths in reversed(_padded.LENGTHS):  # first those in which every row has padding
         lstm = _padded.make_lstm(trial, 1, bidirectional=True)
         x = trial.randn(len(lengths), _padded.TIME, _padded.FEATURES)
         yours = trial.expect_tensor(_padded.run_padded(read_steps, lstm, x, lengths))
@@ -19,6 +19,12 @@ def check(read_steps: Answer, trial: Trial) -> None:
                 ask="What does a packed sequence know about the tensor that it came from?",
             )
         trial.expect_shape(yours, expected.shape)
+        if not yours[:, 0].any() and yours.any():
+            raise Mistake(
+                "outputs-shifted",
+                "Your outputs begin with zeros, so they do not line up with the steps of `x`.",
+                ask="At which end of a row is its padding?",
+            )
         _padded.expect_padding_unread(read_steps, lstm, x, lengths, trial)
         trial.expect_close(yours, expected)
         _padded.expect_trainable(yours, next(lstm.parameters()), "the LSTM")

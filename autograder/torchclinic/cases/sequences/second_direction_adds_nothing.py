@@ -23,6 +23,19 @@ def check(both_ways: Answer, trial: Trial) -> None:
                 compare(alone.h[-1], yours[:, _padded.HIDDEN :]),
                 ask="At which position does the reverse direction start, and where does it end?",
             )
+        if trial.close(yours, alone.outputs[:, 0]):
+            raise Mistake(
+                "forward-read-at-start",
+                "The forward half of your summary has seen only one step of each row.",
+                compare(alone.h[-2], yours[:, : _padded.HIDDEN]),
+                ask="Is there one position at which both directions have finished?",
+            )
+        if trial.close(yours, torch.cat([alone.h[-1], alone.h[-2]], dim=1)):
+            raise Mistake(
+                "directions-swapped",
+                "Both halves are right, but the reverse direction's comes first.",
+                ask="Which direction is the last entry of the final state?",
+            )
         if trial.close(yours, alone.h[-2:].reshape(len(x), -1)) and len(x) > 1:
             raise Mistake(
                 "reshape-for-permute",

@@ -1,7 +1,7 @@
 """The last column of the outputs comes after the padding."""
 
 from torchclinic.cases.sequences import _padded
-from torchclinic.checking import Case, Trial
+from torchclinic.checking import Case, Mistake, Trial
 from torchclinic.checking.calling import Answer
 
 
@@ -12,6 +12,13 @@ def check(summarise: Answer, trial: Trial) -> None:
         yours = _padded.run_padded(summarise, lstm, x, lengths)
         trial.expect_shape(yours, (len(lengths), _padded.HIDDEN))
         _padded.expect_padding_unread(summarise, lstm, x, lengths, trial)
+        if empty := [n for n, row in zip(lengths, yours, strict=True) if not row.any()]:
+            raise Mistake(
+                "padding-returned",
+                f"You return only zeros for the rows of length {empty}.",
+                f"The lengths are {lengths}, in a tensor of {_padded.TIME} steps.",
+                ask="What does the column that you pick hold, in a row that ended before it?",
+            )
         _padded.expect_top_hidden(yours, _padded.rows_alone(lstm, x, lengths), 1, trial)
         _padded.expect_trainable(yours, next(lstm.parameters()), "the LSTM")
 
