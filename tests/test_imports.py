@@ -41,6 +41,7 @@ ON_COLAB = {
     *"torch torchvision numpy matplotlib psutil cloudpickle filelock safetensors IPython".split(),
     "bs4",
     "cycler",  # matplotlib requires it
+    "PIL",  # and so it does this
 }
 TORCH = ("torch", "torchvision")
 NBGRADERIO = "classroom/nbgraderio/"

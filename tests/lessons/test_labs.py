@@ -1,6 +1,7 @@
 """The labs' frame, and each lab for real. Those download their models, and so are slow tests."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -100,3 +101,18 @@ def test_the_learners_gpt_runs_distilgpt2():
     assert float(printed.partition("the reference's logits:")[2].split()[0]) < 0.001
     assert printed.count("are the reference's: True") == 3
     assert len(printed.partition("\nThe best way to learn is")[2].split()) > 10
+
+
+@pytest.mark.slow
+def test_the_pretrained_resnet_beats_one_from_scratch():
+    printed = printed_by(lab_program("finetuning", "resnet18"))
+    tuned, scratch = map(int, re.findall(r"(\d+)% of 40 held-out", printed))
+    assert tuned >= 80 and tuned > scratch
+
+
+@pytest.mark.slow
+def test_lora_lowers_the_perplexity_of_distilgpt2():
+    printed = printed_by(lab_program("finetuning", "distilgpt2"))
+    before, after = map(float, re.findall(r"perplexity ([\d.]+)", printed))
+    assert after < 0.9 * before and before < 100
+    assert "training 589,824 numbers" in printed and printed.count("The door opened, and") == 2
