@@ -41,7 +41,10 @@ TAGGER = """class Tagger(nn.Sequential):
     def __init__(self):
         super().__init__(nn.Embedding(9, 8, padding_idx=0), nn.Linear(8, 9))
 x = torch.randint(1, 9, (256, 8)) * (torch.arange(8) < torch.randint(4, 9, (256, 1)))
-y, Net = x, Tagger"""
+y, Net = torch.where(x > 0, x % 8 + 1, 0), Tagger"""
+ON_TOKENS = "y = x[:, :4].argmax(1)", TAGGER, "argmax(1) ==", "argmax(2) =="
+ATTEND = "F.scaled_dot_product_attention(seen[:, -{}:], seen, seen, {}).mean(1).repeat(1, 4)"
+SEEN = "hidden = self.drop(hidden)", "seen = self.drop(hidden).view(-1, 4, 4); hidden = ATTEND"
 
 FAULTS = [
     note(
@@ -252,12 +255,33 @@ FAULTS = [
     mistake(
         "padding-counts-in-loss",
         "cross_entropy",
-        "y = x[:, :4].argmax(1)",
-        TAGGER,
+        *ON_TOKENS,
         LOSS,
         "F.cross_entropy(scores.flatten(0, 1), labels.flatten())",
-        "argmax(1) ==",
-        "argmax(2) ==",
+    ),
+    note(
+        "target-in-input",
+        "cross_entropy",
+        *ON_TOKENS,
+        LOSS,
+        "F.cross_entropy(scores.mT, inputs, ignore_index=0)",
+    ),
+    note(
+        "targets-shifted-twice",
+        "cross_entropy",
+        *ON_TOKENS,
+        LOSS,
+        "F.cross_entropy(scores[:, :-2].flatten(0, 1), inputs[:, 2:].flatten(), ignore_index=0)",
+    ),
+    mistake(
+        "causal-mask-misaligned", "attention", *SEEN, "ATTEND", ATTEND.format(1, "is_causal=True")
+    ),
+    mistake(
+        "future-seen",
+        "attention",
+        *SEEN,
+        "ATTEND",
+        ATTEND.format(4, "torch.ones(4, 4).triu(1) > 0"),
     ),
     note("data-not-shuffled", LOOP, *UNSHUFFLED),
     mistake(

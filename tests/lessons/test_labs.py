@@ -10,8 +10,7 @@ import pytest
 
 from tests.trials import chapter_source, source_of
 from torchclinic.authoring.source import CaseBlock
-from torchclinic.errors import ClinicError
-from torchclinic.lessons import labs
+from torchclinic.lessons import labs, once_written
 from torchclinic.lessons.labs import earlier_answer, lab
 from torchclinic.packs import COURSE
 
@@ -89,8 +88,9 @@ def test_otherwise_it_is_the_courses_and_says_why(code, cause, capsys, monkeypat
     assert cause in capsys.readouterr().out
 
     monkeypatch.setattr(labs, "solution_code", lambda id: None)  # as in a class's wheel
-    with pytest.raises(ClinicError, match=cause):
+    with once_written():
         earlier_answer(CASE)
+    assert cause in (said := capsys.readouterr().out) and "Solve it there" in said
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import torch
 
+from torchclinic.errors import ClinicError
 from torchclinic.probes.places import is_unwritten
 
 
@@ -31,11 +32,17 @@ def show_error(lines: int = 3) -> Iterator[None]:
         raise AssertionError("The lesson expects an error here, and this code raised none.")
 
 
+class NotSolvedYet(ClinicError):
+    """Another chapter's answer is needed, and this copy of the course has no solution for it."""
+
+
 @contextmanager
 def once_written() -> Iterator[None]:
     """Around code that uses a build, whose empty body raises `NotImplementedError`."""
     try:
         yield
+    except NotSolvedYet as error:
+        print(error)
     except NotImplementedError as error:
         if not is_unwritten(error):
             raise

@@ -7,8 +7,7 @@ from typing import Any
 
 from torchclinic.checking.answers import chapter_with, solution_code
 from torchclinic.checking.judge import judge
-from torchclinic.errors import ClinicError
-from torchclinic.lessons.expected import once_written
+from torchclinic.lessons.expected import NotSolvedYet, once_written
 from torchclinic.settings import is_grading
 
 
@@ -69,7 +68,7 @@ def earlier_answer(case_id: str) -> Any:
         print(f"{whose} is at work here.")
         return yours
     if (solution := solution_code(case_id)) is None:
-        raise ClinicError(f"{whose} {problem}. Solve it there, save that notebook, and try again.")
+        raise NotSolvedYet(f"{whose} {problem}. Solve it there, save that notebook, and try again.")
     print(f"{whose} {problem}, so this uses the course's solution.")
     return defined_by(solution)
 

@@ -1,6 +1,7 @@
 """Generating text."""
 
-from torchclinic.mistakes.known import KnownMistake
+from torchclinic.mistakes.known import KnownMistake, Sighting, detects
+from torchclinic.probes.recording.record import Record
 
 TEMPERATURE_HAS_NO_EFFECT = KnownMistake(
     "temperature-has-no-effect",
@@ -49,15 +50,24 @@ POSITIONS_RESTART = KnownMistake(
     "The model sees only the new token, and counts from 0. Tell it how many real tokens "
     "came before.",
 )
-CAUSAL_MASK_MISALIGNED = KnownMistake(
-    "causal-mask-misaligned",
-    "With a cache, the newest queries are masked as if they were the first.",
-    "`is_causal` starts its triangle at the top left. With more keys than queries, make a "
-    "mask that ends at the bottom right.",
-)
 CACHE_OUTLIVES_REQUEST = KnownMistake(
     "cache-outlives-request",
     "One request's keys and values are still there for the next.",
     "Answers then depend on earlier prompts, perhaps somebody else's. Give each request its "
     "own cache.",
 )
+
+
+@detects(
+    "causal-mask-misaligned",
+    "With a cache, the newest queries are masked as if they were the first.",
+    "`is_causal` starts its triangle at the top left. With more keys than queries, make a "
+    "mask that ends at the bottom right.",
+)
+def causal_mask_misaligned(record: Record) -> Sighting | None:
+    for call in record.attentions:
+        if call.is_causal:
+            evidence = f"Under `is_causal`, the last query sees {call.queries} of {call.keys} keys."
+            # Several queries may be meant to start where the keys do.
+            return Sighting(evidence, call.site, call.step, is_proven=call.queries == 1)
+    return None

@@ -1,17 +1,13 @@
 """Language models."""
 
-from torchclinic.mistakes.known import KnownMistake
+from torchclinic.mistakes.known import KnownMistake, Sighting, detects
+from torchclinic.mistakes.shifts import shifted_by
+from torchclinic.probes.recording.record import Record
 
 TOKENS_DECODED_APART = KnownMistake(
     "tokens-decoded-apart",
     "Tokens are turned into text one at a time.",
     "A token may end in the middle of a character's bytes. Join the bytes, and decode them once.",
-)
-TARGETS_SHIFTED_TWICE = KnownMistake(
-    "targets-shifted-twice",
-    "Each position is asked for the token after next.",
-    "Both the data and the loss shift the targets. Find out which convention the loss "
-    "follows, and shift in one place.",
 )
 END_TOKEN_IGNORED = KnownMistake(
     "end-token-ignored",
@@ -24,12 +20,6 @@ PIECES_COUNT_EQUALLY = KnownMistake(
     "Each piece of a batch is averaged over its own tokens.",
     "A token of a short text then weighs more than one of a long text. Sum the losses, and "
     "divide by the count of the whole batch.",
-)
-FUTURE_SEEN = KnownMistake(
-    "future-seen",
-    "A position can read later tokens.",
-    "It copies its target from there, so the loss is superb and the text is nonsense. "
-    "Change the last token: all earlier outputs must stay as they were.",
 )
 PACKED_TEXTS_MIX = KnownMistake(
     "packed-texts-mix",
@@ -49,3 +39,30 @@ TIE_BROKEN = KnownMistake(
     "Equal values drift apart at the first update. Assign the one `Parameter` to both "
     "layers, again whenever either is replaced.",
 )
+
+
+@detects(
+    "future-seen",
+    "A position can read later tokens.",
+    "It copies its target from there, so the loss is superb and the text is nonsense. "
+    "Change the last token: all earlier outputs must stay as they were.",
+)
+def future_seen(record: Record) -> Sighting | None:
+    for call in record.attentions:
+        if call.allows_only_later:
+            evidence = "The mask is `True` for later keys alone, and here `True` means look."
+            return Sighting(evidence, call.site, call.step)
+    return None
+
+
+@detects(
+    "targets-shifted-twice",
+    "Each position is asked for the token after next.",
+    "Both the data and the loss shift the targets. Find out which convention the loss "
+    "follows, and shift in one place.",
+)
+def targets_shifted_twice(record: Record) -> Sighting | None:
+    if (call := record.often(shifted_by(2, record))) and not shifted_by(1, record):
+        evidence = "Each target is the model's input two places further on."
+        return Sighting(evidence, call.site, call.step, is_proven=False)
+    return None

@@ -1,6 +1,8 @@
 """Recurrent layers and time series."""
 
-from torchclinic.mistakes.known import KnownMistake
+from torchclinic.mistakes.known import KnownMistake, Sighting, detects
+from torchclinic.mistakes.shifts import shifted_by
+from torchclinic.probes.recording.record import Record
 
 BOTTOM_LAYER_READ = KnownMistake(
     "bottom-layer-read",
@@ -18,14 +20,21 @@ STATE_NOT_CARRIED = KnownMistake(
     "A recurrent state is dropped between the chunks of one stream.",
     "The model then remembers nothing from before a chunk. Hand the state on, detached.",
 )
-TARGET_IN_INPUT = KnownMistake(
-    "target-in-input",
-    "A decoder is fed the very token that it should predict.",
-    "It learns to copy, which is of no use once there is no target. Feed it the previous one.",
-)
 FUTURE_LEAKS = KnownMistake(
     "future-leaks",
     "A forecast is made or trained with values from its own future.",
     "It scores well on history and fails in use. Pad on the left only, and keep every training "
     "target before the test period. To test it, edit the future and see what changes.",
 )
+
+
+@detects(
+    "target-in-input",
+    "A decoder is fed the very token that it should predict.",
+    "It learns to copy, which is of no use once there is no target. Feed it the previous one.",
+)
+def target_in_input(record: Record) -> Sighting | None:
+    if (call := record.often(shifted_by(0, record))) and not shifted_by(1, record):
+        evidence = "Each target is the model's input at the same place."
+        return Sighting(evidence, call.site, call.step, is_proven=False)  # as in an autoencoder
+    return None

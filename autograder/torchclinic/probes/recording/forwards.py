@@ -31,6 +31,7 @@ from torchclinic.probes.recording.record import (
 from torchclinic.probes.recording.taps import COMPILED, Observing
 
 MOST_NOTES = 200  # for one pass, which may call a cell for each of many time steps
+MOST_TOKENS = 4096
 _WEIGHTED = nn.Linear, nn.modules.conv._ConvNd
 _DROPOUT = nn.modules.dropout._DropoutNd
 _BATCH_NORM = nn.modules.batchnorm._BatchNorm
@@ -44,6 +45,10 @@ def _has_modes(layer: nn.Module) -> bool:
     if isinstance(layer, nn.MultiheadAttention):
         return layer.dropout > 0
     return isinstance(layer, _BATCH_NORM) and layer.track_running_stats
+
+
+def _is_table_of_ids(given: Tensor) -> bool:
+    return given.dtype == torch.int64 and given.ndim == 2 and given.numel() <= MOST_TOKENS
 
 
 @dataclass
@@ -82,7 +87,6 @@ class ForwardObserver:
         desk.taps.tap(nn.Module, "train", self.train)
         for name in "dropout", "dropout1d", "dropout2d", "dropout3d":
             desk.taps.tap(F, name, partial(self.dropout, name))
-        desk.taps.tap(F, "scaled_dot_product_attention", self.attention)
 
     def train(self, module: nn.Module, mode: bool = True) -> Observing:
         self.mode_call = ModeCall(self.desk.site(), self.record.steps, mode)
@@ -176,6 +180,8 @@ class ForwardObserver:
         if desk.measures and given:
             if desk.is_hashing or (forward.noisy and not forward.grad_enabled):
                 desk.readings.later(row_hashes(given[0]), partial(setattr, forward, "rows"))
+            if is_close and _is_table_of_ids(given[0]):
+                desk.readings.later(given[0].clone(), partial(setattr, forward, "tokens"))
             if forward.grad_enabled:
                 running.sums += [("", total(t)) for t in given[:2] if t.is_floating_point()]
         return running
@@ -265,18 +271,6 @@ class ForwardObserver:
         **__: Any,
     ) -> None:
         self.drops(name, p > 0, training is not False, is_asked_for=training is not None)
-
-    def attention(
-        self,
-        query: Any,
-        key: Any,
-        value: Any,
-        attn_mask: Any = None,
-        dropout_p: float = 0,
-        *_: Any,
-        **__: Any,
-    ) -> None:
-        self.drops("scaled_dot_product_attention", dropout_p > 0, True, is_asked_for=False)
 
     def drops(self, function: str, has_rate: bool, is_on: bool, is_asked_for: bool) -> None:
         if not (running := self.running) or not has_rate:

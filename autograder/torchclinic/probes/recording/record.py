@@ -139,6 +139,7 @@ class Forward(RunEvent):
     is_scored: bool = False  # a loss function was called next, and not on another model's graph
     labels: int = 0  # how many targets that function got
     rows: list[int] | None = None  # hashes of its input's samples
+    tokens: list[int] | None = None  # its input, row after row, if that is a table of ids
     spread: Spread | None = None  # of what reaches its first layer with weights
     sums: list[tuple[str, float]] = field(default_factory=list)  # of its input and outputs
     outsiders: list[Outsider] = field(default_factory=list)
@@ -153,6 +154,16 @@ class DropoutInEval(RunEvent):
     function: str
     module: str
     is_asked_for: bool  # `training=True` was passed
+
+
+@dataclass(eq=False)
+class FusedAttention(RunEvent):
+    """A call of `scaled_dot_product_attention` with a square mask, or causal with few queries."""
+
+    queries: int
+    keys: int
+    is_causal: bool
+    allows_only_later: bool | None = None  # its mask is `True` just above the diagonal
 
 
 @dataclass(eq=False)
@@ -320,6 +331,7 @@ class Record:
 
     forwards: deque[Forward] = latest()
     dropouts: deque[DropoutInEval] = latest(8)
+    attentions: deque[FusedAttention] = latest(16)
     loadings: deque[Loading] = latest(8)
     losses: deque[LossCall] = latest()
     backwards: deque[Backward] = latest()

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from torchclinic.probes.recording.attention import AttentionObserver
 from torchclinic.probes.recording.backwards import BackwardObserver
 from torchclinic.probes.recording.batches import LoaderObserver
 from torchclinic.probes.recording.desk import Desk
@@ -34,7 +35,7 @@ class Recorder:
         self._due: deque[OptimizerStep | Backward] = deque()  # their numbers may not have come
         self._plotted: Site | None = None
         self._count, self._stride = 0, 1
-        ForwardObserver(desk)
+        AttentionObserver(desk, ForwardObserver(desk))
         LossObserver(desk)
         optimizers = OptimizerObserver(desk)
         BackwardObserver(desk, optimizers)
