@@ -43,8 +43,12 @@ TAGGER = """class Tagger(nn.Sequential):
 x = torch.randint(1, 9, (256, 8)) * (torch.arange(8) < torch.randint(4, 9, (256, 1)))
 y, Net = torch.where(x > 0, x % 8 + 1, 0), Tagger"""
 ON_TOKENS = "y = x[:, :4].argmax(1)", TAGGER, "argmax(1) ==", "argmax(2) =="
-ATTEND = "F.scaled_dot_product_attention(seen[:, -{}:], seen, seen, {}).mean(1).repeat(1, 4)"
-SEEN = "hidden = self.drop(hidden)", "seen = self.drop(hidden).view(-1, 4, 4); hidden = ATTEND"
+
+
+def attending(queries, mask):
+    attend = f"F.scaled_dot_product_attention(seen[:, -{queries}:], seen, seen, {mask})"
+    return f"hidden = {DROP}", f"seen = {DROP}.view(-1, 4, 4); hidden = {attend}.mean(1).tile(4)"
+
 
 FAULTS = [
     note(
@@ -273,16 +277,8 @@ FAULTS = [
         LOSS,
         "F.cross_entropy(scores[:, :-2].flatten(0, 1), inputs[:, 2:].flatten(), ignore_index=0)",
     ),
-    mistake(
-        "causal-mask-misaligned", "attention", *SEEN, "ATTEND", ATTEND.format(1, "is_causal=True")
-    ),
-    mistake(
-        "future-seen",
-        "attention",
-        *SEEN,
-        "ATTEND",
-        ATTEND.format(4, "torch.ones(4, 4).triu(1) > 0"),
-    ),
+    mistake("causal-mask-misaligned", "attention", *attending(1, "is_causal=True")),
+    mistake("future-seen", "attention", *attending(4, "torch.ones(4, 4).triu(1) > 0")),
     note("data-not-shuffled", LOOP, *UNSHUFFLED),
     mistake(
         "batches-sorted-by-class",

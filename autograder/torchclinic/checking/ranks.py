@@ -35,11 +35,10 @@ def rank_records(
         raise Mistake("hangs", headline, picture, ask=ask, at=hang.place(waiting[0])) from None
     except RankError as failed:
         rank = failed.rank
-        unforeseen = Mistake(
-            "raised",
-            f"Your code failed on rank {rank.number}.",
-            ask="What does that line get on this rank? What you print shows under the verdict.",
-        )
+        ask = "What does that line get on this rank? What you print shows under the verdict."
+        if rank.place is None:
+            ask = "The check used what your code gave back. Is that what the story describes?"
+        unforeseen = Mistake("raised", f"Your code failed on rank {rank.number}.", ask=ask)
         known = (mistake for text, mistake in (errors or {}).items() if text in rank.error)
         mistake = next(known, unforeseen)
         mistake.at = rank.place
