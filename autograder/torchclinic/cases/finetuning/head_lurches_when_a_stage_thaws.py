@@ -14,7 +14,7 @@ RATE = 0.003
 
 def step(model: nn.Module, optimiser: torch.optim.Optimizer, x: torch.Tensor) -> None:
     model.zero_grad()
-    model(x).sin().sum().backward()
+    (model(x) * x[:, :3]).sum().backward()  # a gradient that differs from batch to batch
     optimiser.step()
 
 
