@@ -258,8 +258,19 @@ print(x + ones, "on", x.device)
 # %% [markdown]
 # ## The map
 #
-# Chapters 01 to 06 build on one another, so take them in order. Each later one says at its top
-# which chapters it needs. Those from 15 on are about models, and can follow 05.
+# Nobody needs all of it at once. Chapters 01 to 05 build on one another, so take them in order. After
+# that, pick a route. Each chapter says at its top which others it needs. The hours are estimates, and
+# include the exercises.
+#
+# | route | chapters | hours |
+# |---|---|---|
+# | **A weekend**: train a model of your own | 00 to 05 | 16 |
+# | **Language models**: write a GPT, and fine-tune one | 00 to 05, 15, 16, 19, 20, 21 | 32 |
+# | **Vision**: classify, segment and fine-tune | 00 to 05, 15, 16, 17, the first half of 21 | 26 |
+# | **Training at scale**: from one GPU to many | 00 to 11, 22 | 34 |
+# | **Everything** | 00 to 22 | 64 |
+#
+# Chapters 01 to 14 are about PyTorch's machinery, and those from 15 on about real models.
 #
 # | chapter | you will be able to | go there now if |
 # |---|---|---|
@@ -280,6 +291,11 @@ print(x + ones, "on", x.device)
 # | [15 Losses and metrics](15_losses.ipynb) | weight, mask and smooth a loss, and judge a model fairly | a class is rare, or a good score misleads |
 # | [16 Initialisation](16_initialisation.ipynb) | keep a deep model's signal steady | a deep model will not start to learn |
 # | [17 Vision](17_vision.ipynb) | prepare pictures, masks and boxes, and segment a scene | labels no longer fit their pictures |
+# | [18 Sequences](18_sequences.ipynb) | use recurrent layers, and forecast without cheating | padding changes the result, or a forecast is too good |
+# | [19 Language models](19_language.ipynb) | write a GPT, and train it on a book | the loss is superb, and the text is nonsense |
+# | [20 Generation](20_generation.ipynb) | sample text in batches, with a cache | the text repeats, never stops, or depends on the batch |
+# | [21 Fine-tuning](21_finetuning.ipynb) | adapt a trained model, whole or with LoRA | pretrained weights do not help |
+# | [22 Parallelism](22_parallelism.ipynb) | split a model that is too large for one device | the split model differs from the whole |
 #
 # **Builds.** Each of these but the capstone ends with a build, which you write from a specification and an empty
 # body. Its check ticks the requirements off one by one, and then your code does some real work.

@@ -1132,4 +1132,5 @@ with once_written():
 #
 # Read more: [`torch.optim`](https://docs.pytorch.org/docs/stable/optim.html).
 #
-# **Next:** [06 · Devices and memory](06_devices.ipynb), where this loop moves to a GPU.
+# **Next:** [06 · Devices and memory](06_devices.ipynb), where this loop moves to a GPU. The routes to
+# language models and to vision go on with [15 · Losses and metrics](15_losses.ipynb).

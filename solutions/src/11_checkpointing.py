@@ -946,4 +946,5 @@ with once_written():
 # Read more: [serialisation](https://docs.pytorch.org/docs/stable/notes/serialization.html) and
 # [`torch.distributed.checkpoint`](https://docs.pytorch.org/docs/stable/distributed.checkpoint.html).
 #
-# **Next:** [12 · Debugging](12_debugging.ipynb), a method for the bugs that no chapter names.
+# **Next:** [12 · Debugging](12_debugging.ipynb), a method for the bugs that no chapter names. The route
+# to training at scale goes on with [22 · Parallelism](22_parallelism.ipynb).

@@ -794,5 +794,4 @@ with once_written():
 #
 # Read more: [`torch.nn.init`](https://docs.pytorch.org/docs/stable/nn.init.html).
 #
-# **Next:** [17 · Vision](17_vision.ipynb), or [06 · Devices and memory](06_devices.ipynb) if you came
-# here straight from chapter 05.
+# **Next:** [17 · Vision](17_vision.ipynb), or on the language route, [19 · Language models](19_language.ipynb).

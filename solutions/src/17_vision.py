@@ -679,3 +679,5 @@ with once_written():
 #
 # Read more: [torchvision's transforms](https://docs.pytorch.org/vision/stable/transforms.html) and
 # [its models](https://docs.pytorch.org/vision/stable/models.html).
+#
+# **Next:** [18 · Sequences](18_sequences.ipynb), or on the vision route, [21 · Fine-tuning](21_finetuning.ipynb).
