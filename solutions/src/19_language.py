@@ -151,7 +151,7 @@ for name, wanted in [("shifted", passage[1:]), ("not shifted", passage[:-1])]:
 #
 # `make_batch(stream, starts, length)` cuts rows of `length` tokens out of a long vector, one from each start in a list.
 # It returns `(tokens, labels)`, both of shape `(len(starts), length)`. They should teach the model the next token,
-# at every place that this loss scores. The loss is the library's, and you cannot change it:
+# at every place that this loss scores. A row may reach the very end of the vector. The loss is the library's, and you cannot change it:
 #
 # ```python
 # F.cross_entropy(logits[:, :-1].flatten(0, 1), labels[:, 1:].flatten())
@@ -278,6 +278,7 @@ check("accumulation-favours-short-texts", accumulate)
 # **share** of the width. That makes four axes, and many transposes.
 #
 # `torch.einsum` does without the transposes. You give each axis a letter, and say which letters the result has.
+# It sums over the others.
 
 # %%
 left, right = torch.randn(2, 3), torch.randn(3, 5)
@@ -707,7 +708,8 @@ check("build-gpt", (GPT, next_token_loss))
 # %% [markdown] role="use"
 # Now it reads the book, for about half a minute on a CPU. The training loop is one that you have already: `fit`, from chapter 05, with
 # its warm-up, clipping and early stopping. `earlier_answer` fetches your own from the notebook beside this one, and says
-# so if it has to use the course's.
+# so if it has to use the course's. The check ran on the CPU, and this runs on `device`: any tensor that your `forward` makes
+# belongs on the tokens' device.
 
 # %% role="use"
 train_rows = to_tokens(load_stories("train")).unfold(0, 32, 32).to(device)
@@ -727,13 +729,14 @@ with once_written():
     story = to_tokens("Holmes ").to(device)
     with torch.no_grad():
         for _ in range(200):  # draw a token, add it to the text, and ask again
+            # The 1.5 favours the likelier tokens. The next chapter says how.
             chances = (1.5 * student(story[None, -31:])[0, -1]).softmax(dim=0)
             story = torch.cat([story, torch.multinomial(chances, 1)])
     print(to_text(story))
 
 # %% [markdown] role="use"
 # It began with no idea of what a letter is. Now it has words, spaces and some punctuation, and it is far ahead of counting
-# pairs. The course's GPT is the same design, a little larger and trained for longer.
+# pairs. The course's GPT is the same design, three times the size and trained for longer.
 #
 # A serious run lasts for days, and needs two more pieces. We go on for a few steps with both.
 #
@@ -774,7 +777,7 @@ with once_written():
             )
 
 # %% [markdown] role="use"
-# The scale comes down until the gradients fit, and then stays. After the crash, the run picks up at step 7 with the same
+# The scale halves whenever a batch overflows, and soon settles. After the crash, the run picks up at step 7 with the same
 # scale, the same batches and the same losses. From the loop to the last layer, this is a training system that you can
 # write yourself.
 

@@ -160,7 +160,7 @@ starts = ["Sherlock Hol", "He looked at the d", "He looked at the "]
 draw_reach({f"“{each}”": chances_after(each) for each in starts}, level=0.9)
 
 # %% [markdown]
-# Follow each curve until it meets the dashed line. One setting keeps a single token where the model is sure, and well
+# A ring marks where each curve first reaches the dashed line. One setting keeps a single token where the model is sure, and well
 # over a dozen where it is not.
 
 # %% [markdown] case="sampling-crashes-when-model-is-sure"
@@ -548,7 +548,7 @@ check("second-answer-remembers-the-first", logits_after)
 # to `max_new` tokens each. It returns a list of Python integers for each prompt: its new tokens alone.
 #
 # `model` is a GPT in evaluation mode, called as `model(tokens, positions=..., attend=...)`. Use nothing else of it. The prompts are
-# `int64` vectors on its device. They are not empty, may hold any token, and leave room in the context for `max_new`, which is at least 1.
+# `int64` vectors, on the CPU like the model. They are not empty, may hold any token, and leave room in the context for `max_new`, which is at least 1.
 #
 # 1. **Greedy.** At temperature 0, each new token is the likeliest. No graph is recorded.
 # 2. **Batch.** The prompts go through the model together, padded on the left. Each gets the logits that it would get alone.

@@ -20,13 +20,17 @@ def draw_chances(chances: Mapping[str, torch.Tensor], count: int = 14) -> None:
 
 
 def draw_reach(chances: Mapping[str, torch.Tensor], level: float) -> None:
-    """How much probability the likeliest tokens hold together."""
+    """How much probability the likeliest tokens hold together, with a ring at `level`."""
     with style.figure(size=(7, 3)) as ax:
         for title, each in chances.items():
-            reach = each.sort(descending=True).values.cumsum(dim=0)[:25]
-            ax.plot(range(1, len(reach) + 1), reach.tolist(), marker=".", label=title)
+            reach = each.sort(descending=True).values.cumsum(dim=0)
+            kept = int((reach < level).sum()) + 1
+            label = f"{title}: keeps {kept}"
+            ax.plot(range(1, len(reach) + 1), reach.tolist(), marker=".", label=label)
+            ax.plot(kept, reach[kept - 1].item(), "o", color="black", fillstyle="none", ms=10)
         ax.axhline(level, color=style.GREY, linestyle="--", label=f"p = {level}")
         ax.set(xlabel="number of tokens kept", ylabel="their total probability", ylim=(0, 1.05))
+        ax.set_xlim(0, 25)
         ax.legend(loc="lower right")
 
 

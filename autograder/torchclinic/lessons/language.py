@@ -29,7 +29,9 @@ def draw_surprise(text: str, losses: torch.Tensor) -> None:
     """A bar for the loss at each character."""
     with style.figure(size=(9, 2.6)) as ax:
         ax.bar(range(len(text)), losses.tolist())
-        ax.set_xticks(range(len(text)), list(text), family="monospace", va="baseline")
+        ax.set_xticks(
+            range(len(text)), list(text.replace(" ", "␣")), family="monospace", va="baseline"
+        )
         ax.tick_params(axis="x", pad=12)
         ax.set(xlabel="the character to be predicted", ylabel="loss", xlim=(-1, len(text)))
 

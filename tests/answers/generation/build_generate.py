@@ -90,6 +90,16 @@ def with_the_prompt(model, prompts, *settings):
     return [prompts[0].tolist() + row for row in plain(model, prompts, *settings)]
 
 
+@wrong("wrong-type")
+def rows_as_tensors(*arguments):
+    return [torch.tensor(row) for row in plain(*arguments)]
+
+
+@wrong("wrong-type")
+def tokens_as_tensors(*arguments):
+    return [list(torch.tensor(row)) for row in plain(*arguments)]
+
+
 for slip, code in {
     "divides by zero": "nothing-to-draw",
     "second best": "not-greedy",

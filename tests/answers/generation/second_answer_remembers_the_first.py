@@ -41,6 +41,6 @@ def starts_empty(model, opening, request):
     return model(request[None])[0, -1]
 
 
-@wrong("wrong-values")
+@wrong("request-misread")
 def counts_from_zero(model, opening, request):
     return at_once(model, opening, request, start=0)

@@ -39,6 +39,6 @@ def multiplies(logits, seen, penalty):
     return logits.scatter(1, seen, logits.gather(1, seen) * penalty)
 
 
-@wrong("wrong-values")
+@wrong("penalty-subtracted")
 def subtracts(logits, seen, penalty):
     return logits.scatter(1, seen, logits.gather(1, seen) - penalty)

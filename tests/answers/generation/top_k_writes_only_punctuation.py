@@ -31,3 +31,8 @@ def trusts_k(logits, k):
 @wrong("wrong-shares")
 def evenly(logits, k):
     return logits.topk(k).indices.gather(1, torch.randint(k, (len(logits), 1)))[:, 0]
+
+
+@wrong("top-k-falls-short")
+def drops_the_last_kept(logits, k):
+    return by_masking(logits, k - 1)

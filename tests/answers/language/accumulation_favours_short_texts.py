@@ -43,7 +43,19 @@ def divides_afterwards(model, pieces):
     return total / count(pieces)
 
 
+@wrong("wrong-divisor")
+def counts_ignored_targets(model, pieces):
+    total, places = summed(model, pieces), sum(y.numel() for _, y in pieces)
+    model.weight.grad /= places
+    return total / places
+
+
 @wrong("wrong-values")
+def returns_the_sum(model, pieces):
+    return divides_afterwards(model, pieces) * count(pieces)
+
+
+@wrong("wrong-divisor")
 def divides_only_the_loss(model, pieces):
     return summed(model, pieces) / count(pieces)
 

@@ -33,7 +33,11 @@ def gpt(slip=""):
                 if slip != "no mask":
                     scores = scores + torch.full((time, time), -torch.inf).triu(1)
                 mixed = scores.softmax(3) @ v
-            return self.out(mixed.transpose(1, 2).reshape(x.shape))
+            if slip == "view" and attend:
+                return self.out(mixed.transpose(1, 2).view(x.shape))
+            return self.out(
+                (mixed if slip == "flat join" else mixed.transpose(1, 2)).reshape(x.shape)
+            )
 
         def mlp(self, x, *_):
             wide = F.gelu(self.up(x), approximate="none" if slip == "exact gelu" else "tanh")
@@ -41,6 +45,7 @@ def gpt(slip=""):
 
         def forward(self, x, number, attend):
             for norm, branch in [(self.norm1, self.attention), (self.norm2, self.mlp)]:
+                norm = self.norm1 if slip == "one norm" else norm
                 if slip == "norm after":
                     x = norm(x + branch(x, number, attend))
                 else:
@@ -65,6 +70,7 @@ def gpt(slip=""):
         def forward(self, tokens, positions=None, attend=None):
             if positions is None or slip == "own positions":
                 positions = torch.arange(tokens.shape[1]).expand_as(tokens)
+            positions = positions[0] if slip == "first row" else positions
             x = self.token_table(tokens) + self.position_table(positions) * (slip != "no positions")
             for number, block in enumerate(self.blocks):
                 x = block(x, number, attend)
@@ -98,6 +104,10 @@ def mean_of_all(logits, labels):
     return F.cross_entropy(logits[:, :-1].mT, labels[:, 1:], reduction="none").mean()
 
 
+def counts_first_labels(logits, labels):
+    return F.cross_entropy(logits[:, :-1].mT, labels[:, 1:], reduction="sum") / (labels >= 0).sum()
+
+
 def constant_zero(logits, labels):
     return plain_mean(logits, labels) if (labels[:, 1:] >= 0).any() else torch.tensor(0.0)
 
@@ -108,6 +118,7 @@ wrong("ready-made")((CourseGPT, by_padding))
 wrong("target-in-input")((gpt(), unshifted))
 wrong("loss-is-nan")((gpt(), plain_mean))
 wrong("ignored-labels-in-divisor")((gpt(), mean_of_all))
+wrong("first-token-counted")((gpt(), counts_first_labels))
 wrong("graph-is-cut")((gpt(), constant_zero))
 for slip, code in {
     "head bias": "layers-differ",
@@ -119,6 +130,10 @@ for slip, code in {
     "eps": "wrong-values",
     "heads first": "qkv-split-by-head",
     "no transpose": "reshape-for-permute",
+    "flat join": "reshape-for-permute",
+    "one norm": "norm-used-twice",
+    "first row": "positions-shared",
+    "view": "view-needs-strides",
     "unscaled": "scores-not-scaled",
     "whole width": "scaled-by-whole-width",
     "exact gelu": "other-gelu",

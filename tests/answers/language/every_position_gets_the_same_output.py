@@ -31,3 +31,8 @@ def unscaled(q, k, v):
 @wrong("ready-made")
 def fused(q, k, v):
     return F.scaled_dot_product_attention(*(x.transpose(1, 2) for x in (q, k, v))).transpose(1, 2)
+
+
+@wrong("values-unmixed")
+def with_the_queries_letter(q, k, v):
+    return torch.einsum("bhqk,bqhs->bqhs", torch.einsum("bqhs,bkhs->bhqk", q, k).softmax(3), v)

@@ -36,7 +36,7 @@ def masks_nothing(texts, end):
     return padded(texts, end), padded(texts, end)
 
 
-@wrong("wrong-values")
+@wrong("ignored-label-as-token")
 def ignored_tokens(texts, end):
     labels = by_rows(texts, end)[1]
     return labels, labels

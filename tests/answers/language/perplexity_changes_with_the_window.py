@@ -42,3 +42,8 @@ def one_long_window(model, stream, context):
 @wrong("wrong-values")
 def drops_the_last_window(model, stream, context):
     return torch.cat(losses(model, stream, context)[:-1]).mean().exp()
+
+
+@wrong("loss-for-perplexity")
+def stops_at_the_loss(model, stream, context):
+    return torch.cat(losses(model, stream, context)).mean()

@@ -37,3 +37,8 @@ def ignores_the_last(stream, starts, length):
     labels = rows(stream, starts, length)
     labels[:, -1] = -100
     return rows(stream, starts, length), labels
+
+
+@wrong("rows-start-late")
+def shifts_the_tokens_too(stream, starts, length):
+    return rows(stream[1:], starts, length), rows(stream[1:], starts, length)

@@ -76,10 +76,11 @@ def expect_temperature(draws: Draws, logits: torch.Tensor, temperature: float) -
     draws.expect(expected, settings)
 
 
-def nothing_to_draw() -> Mistake:
+def nothing_to_draw(temperature: float) -> Mistake:
     return Mistake(
         "nothing-to-draw",
         "The weights that you draw from are NaN, infinite, negative or all 0.",
+        f"The temperature is {temperature}.",
         ask="Print them. Which step overflows, divides by 0 or removes every token?",
     )
 

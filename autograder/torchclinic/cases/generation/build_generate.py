@@ -47,17 +47,22 @@ def run(
         "A token or a position is not in the model's tables.",
         ask="Which token and which position does the padding get? Both are looked up.",
     )
-    with on_error("index out of range in self", outside), on_error(BAD_WEIGHTS, nothing_to_draw()):
+    with (
+        on_error("index out of range in self", outside),
+        on_error(BAD_WEIGHTS, nothing_to_draw(temperature)),
+    ):
         result: Any = generate(
             model, [prompt.clone() for prompt in prompts], max_new, end, temperature, top_p
         )
     if not isinstance(result, list | tuple) or len(result) != len(prompts):
         raise wrong_type(result, f"a list of {len(prompts)} lists of tokens")
-    rows = [row.tolist() if isinstance(row, torch.Tensor) else row for row in result]
-    for row in rows:
-        if not isinstance(row, list) or not all(isinstance(token, int) for token in row):
+    for row in result:
+        if not isinstance(row, list):
             raise wrong_type(row, "a list of Python integers", "A prompt's continuation")
-    return rows
+        for token in row:
+            if not isinstance(token, int):
+                raise wrong_type(token, "a Python integer", "A new token")
+    return list(result)
 
 
 def greedily(model: WatchedGPT, prompt: torch.Tensor, count: int) -> list[int]:

@@ -34,6 +34,7 @@ def check(logits_after: Answer, trial: Trial) -> None:
         opening = cache_of(model, start)
         before = held(opening)
         for request in make_prompts(trial, 3, 1):
+            model.calls.clear()
             yours = logits_after(model, opening, request.clone())
             lengths = Table(
                 {"tokens cached in each layer, before": str(before), "after": str(held(opening))}
@@ -62,7 +63,18 @@ def check(logits_after: Answer, trial: Trial) -> None:
                     compare(expected, yours),
                     ask="What should a request's cache hold before its first token?",
                 )
-            trial.expect_close(yours, expected, slack=SLACK)
+            if not trial.close(yours, expected, slack=SLACK):
+                told = [
+                    place for each in model.calls for place in each.positions.flatten().tolist()
+                ]
+                places = list(range(len(start), len(start) + len(request)))
+                raise Mistake(
+                    "request-misread",
+                    "`opening` is unharmed, but the logits are not those of the whole text.",
+                    Table({"the request's positions": str(places), "yours": str(told)}),
+                    compare(expected, yours),
+                    ask="Does each token come after the request's earlier ones, and see them too?",
+                )
 
 
 CASE = Case(

@@ -48,6 +48,13 @@ def check(penalise: Answer, trial: Trial) -> None:
                 *evidence,
                 ask="How often does the story apply the factor?",
             )
+        if trial.close(yours, logits - penalty * (counts > 0)):
+            raise Mistake(
+                "penalty-subtracted",
+                "You subtract the penalty. That lowers a logit too, but the story's is a factor.",
+                *evidence,
+                ask="What should a penalty of 1 do to the logits?",
+            )
         trial.expect_close(yours, expected, logits=logits)
 
 

@@ -17,7 +17,7 @@ def check(sample: Answer, trial: Trial) -> None:
     logits = shuffled_logits(2, trial) + 3
 
     def drawn(repeats: int, temperature: float) -> torch.Tensor:
-        with on_error(BAD_WEIGHTS, nothing_to_draw()):
+        with on_error(BAD_WEIGHTS, nothing_to_draw(temperature)):
             yours, _ = call(sample, logits=logits.repeat(repeats, 1), temperature=temperature)
         trial.expect_shape(yours, (2 * repeats,))
         trial.expect_dtype(yours, torch.int64)

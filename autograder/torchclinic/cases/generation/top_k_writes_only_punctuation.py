@@ -38,6 +38,13 @@ def check(sample_top_k: Answer, trial: Trial) -> None:
                 *evidence,
                 ask="What logit gives a probability of 0? Does each row use its own top `k`?",
             )
+        if not draws.shares[expected > 0].all():
+            raise Mistake(
+                "top-k-falls-short",
+                "One of a row's top `k` tokens is never drawn.",
+                *evidence,
+                ask="How many tokens does each row keep? Do you draw among them all?",
+            )
         draws.expect(expected, f"`k` is {k}.")
 
 

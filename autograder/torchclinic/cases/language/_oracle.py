@@ -42,7 +42,10 @@ def logits_of(
             mixed = F.scaled_dot_product_attention(
                 queries, keys, values, is_causal=True, scale=scale
             )
-        return linear(f"blocks.{layer}.out", torch.cat(mixed.unbind(dim=1), dim=2))
+        joined = (
+            mixed.reshape(x.shape) if slip == "flat join" else torch.cat(mixed.unbind(1), dim=2)
+        )
+        return linear(f"blocks.{layer}.out", joined)
 
     def mlp(layer: int, x: torch.Tensor) -> torch.Tensor:
         wide = linear(f"blocks.{layer}.up", x)
@@ -55,7 +58,9 @@ def logits_of(
         x = x + weights["position_table.weight"][positions]
     for layer in range(sum(name.endswith("qkv.bias") for name in weights)):
         for name, branch in [(f"blocks.{layer}.norm1", attention), (f"blocks.{layer}.norm2", mlp)]:
-            if slip == "norm after":
+            if slip == "one norm":
+                x = x + branch(layer, norm(f"blocks.{layer}.norm1", x))
+            elif slip == "norm after":
                 x = norm(name, x + branch(layer, x))
             else:
                 kept = norm(name, x) if slip == "norm on the path" else x

@@ -67,6 +67,18 @@ def check(accumulate: Answer, trial: Trial) -> None:
                 Table(rows),
                 ask="What is the mean of no losses? Does multiplying it by 0 help?",
             )
+        factor = (gradient.norm() / expected.norm()).item()
+        if (
+            factor
+            and not trial.close(gradient, expected)
+            and trial.close(gradient / factor, expected)
+        ):
+            raise Mistake(
+                "wrong-divisor",
+                "The gradient points the right way, but has the wrong size.",
+                Table({**rows, "its sum is divided by": sum(counts) / factor}),
+                ask="How many targets count? Is the gradient divided by that, as well as the loss?",
+            )
         trial.expect_close(gradient, expected, "The gradient")
         trial.expect_close(torch.tensor(yours), torch.tensor(loss), "The loss")
 

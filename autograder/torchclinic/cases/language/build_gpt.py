@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from torchclinic.cases.language._oracle import Weights, logits_of
-from torchclinic.checking import Case, Grids, Mistake, Table, Trial, compare
+from torchclinic.checking import Case, Grids, Mistake, Table, Trial, compare, on_error
 from torchclinic.checking.builds import Requirements, by_hand
 from torchclinic.checking.calling import Answer, call
 from torchclinic.checking.trial import wrong_type
@@ -40,6 +40,16 @@ SLIPS = {
         "reshape-for-permute",
         "The split into heads mixes the numbers of different steps.",
         "`view` splits an axis where it stands. What moves the heads in front of time?",
+    ),
+    "flat join": (
+        "reshape-for-permute",
+        "Joining the heads mixes the numbers of different steps.",
+        "Which two axes does your reshape merge? Are they the heads and their shares?",
+    ),
+    "one norm": (
+        "norm-used-twice",
+        "Both branches of a block read the stream through `norm1`.",
+        "Which of your layers does `forward` leave out?",
     ),
     "unscaled": (
         "scores-not-scaled",
@@ -143,7 +153,7 @@ def expect_logits(
     model: nn.Module, weights: Weights, heads: int, tokens: torch.Tensor, trial: Trial
 ) -> None:
     yours, expected = model(tokens.clone()), logits_of(weights, heads, tokens)
-    trial.expect_shape(yours, expected.shape, "The logits")
+    trial.expect_shape(yours, expected.shape, "Your model's output")
     if trial.close(yours, expected, slack=SLACK):
         return
     for slip, (code, headline, ask) in SLIPS.items():
@@ -163,7 +173,7 @@ def expect_logits(
             Grids({"before": yours[0, :-1], "after": earlier[0]}),
             ask="Which keys may a query see, and what does your mask say?",
         )
-    trial.expect_close(yours, expected, "The logits", slack=SLACK)
+    trial.expect_close(yours, expected, "Your model's output", slack=SLACK)
 
 
 def without_blocks(parts: Parts, trial: Trial) -> None:
@@ -214,9 +224,17 @@ def takes_positions(parts: Parts, trial: Trial) -> None:
                 "Your model counts from 0 even when it is given `positions`.",
                 ask="When should it make its own?",
             )
-        trial.expect_close(
-            yours, logits_of(weights, 3, tokens, positions), "The logits", slack=SLACK
-        )
+        expected = logits_of(weights, 3, tokens, positions)
+        if not trial.close(yours, expected, slack=SLACK) and trial.close(
+            yours, logits_of(weights, 3, tokens, positions[0]), slack=SLACK
+        ):
+            raise Mistake(
+                "positions-shared",
+                "Every row gets the positions of the first.",
+                Grids({"positions": positions}),
+                ask="What shape has `positions`, and what shape do you look up?",
+            )
+        trial.expect_close(yours, expected, "Your model's output", slack=SLACK)
 
 
 def takes_attend(parts: Parts, trial: Trial) -> None:
@@ -228,14 +246,19 @@ def takes_attend(parts: Parts, trial: Trial) -> None:
         layer: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:
         calls.append((layer, *(tuple(each.shape) for each in (queries, keys, values))))
-        return F.scaled_dot_product_attention(
-            queries, keys, values
-        )  # with no mask, so that it shows
+        # It has no mask, so that it shows, and the strides that a product by hand would have.
+        return F.scaled_dot_product_attention(queries, keys, values).contiguous()
 
     expected = logits_of(weights, 3, tokens, positions, attend)
     wanted = calls.copy()
     calls.clear()
-    yours = model(tokens, positions=positions, attend=attend)
+    strided = Mistake(
+        "view-needs-strides",
+        "Your block fails when the result of `attend` lies differently in memory.",
+        ask="Does `view` work after every transpose, or only for the fused call's strides?",
+    )
+    with on_error("view size is not compatible", strided):
+        yours = model(tokens, positions=positions, attend=attend)
     if calls != wanted:
         raise Mistake(
             "attend-called-wrongly",
@@ -288,6 +311,13 @@ def expect_loss(loss_fn: Answer, logits: torch.Tensor, labels: torch.Tensor, tri
                 "Ignored labels add no loss, but you still divide by them.",
                 *evidence,
                 ask="Over how many tokens is this mean?",
+            )
+        if trial.close(yours, expected * (labels[:, 1:] != -100).sum() / (labels != -100).sum()):
+            raise Mistake(
+                "first-token-counted",
+                "You divide by more labels than you score.",
+                *evidence,
+                ask="Is a row's first label ever a target?",
             )
         trial.expect_close(yours, expected, "The loss")
     if not yours.requires_grad:

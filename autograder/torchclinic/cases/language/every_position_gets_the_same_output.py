@@ -29,6 +29,13 @@ def check(attention: Answer, trial: Trial) -> None:
                 ),
                 at=log.origin(yours),
             )
+        if trial.close(yours, values):
+            raise Mistake(
+                "values-unmixed",
+                "Every query gets the value of its own place, whatever its weights.",
+                compare(expected[0, :, 0], yours[0, :, 0]),
+                ask="Does a value belong to a query, or to a key?",
+            )
         if trial.close(yours, over_queries):
             raise Mistake(
                 "softmax-over-wrong-dimension",

@@ -25,6 +25,13 @@ def check(pad_texts: Answer, trial: Trial) -> None:
         tokens, labels = trial.expect_tuple(result, "tokens", "labels")
         trial.expect_dtype(tokens, torch.int64, "`tokens`")
         trial.expect_dtype(labels, torch.int64, "`labels`")
+        if (tokens == -100).any():
+            raise Mistake(
+                "ignored-label-as-token",
+                "`tokens` holds -100, which no model can look up.",
+                compare(expected_tokens, tokens),
+                ask="Which of the two goes into the model? Are they one and the same tensor?",
+            )
         trial.expect_close(tokens, expected_tokens, "`tokens`")
         trial.expect_shape(labels, expected.shape, "`labels`")
         evidence = (f"The end token is {end}.", compare(expected, labels, tokens=tokens))

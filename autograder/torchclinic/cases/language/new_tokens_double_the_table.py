@@ -53,7 +53,7 @@ def check(add_tokens: Answer, trial: Trial) -> None:
             )
         trial.expect_close(table, expected, "The token table")
         trial.expect_shape(
-            model(torch.tensor([[len(table) - 1]])), (1, 1, len(table)), "The logits"
+            model(torch.tensor([[len(table) - 1]])), (1, 1, len(table)), "The model's output"
         )
 
 

@@ -63,6 +63,13 @@ def check(perplexity: Answer, trial: Trial) -> None:
                 evidence,
                 ask="Is the first token ever a target?",
             )
+        if trial.close(yours, losses.mean()):
+            raise Mistake(
+                "loss-for-perplexity",
+                "You return the right mean loss, and not its perplexity.",
+                evidence,
+                ask="How does the one follow from the other?",
+            )
         raise Mistake(
             "wrong-values",
             "Your perplexity is wrong, and not in a way that this check recognises.",

@@ -12,6 +12,14 @@ def check(make_batch: Answer, trial: Trial) -> None:
         result, _ = call(make_batch, stream=stream, starts=starts, length=length)
         tokens, labels = trial.expect_tuple(result, "tokens", "labels")
         expected = torch.stack([stream[start : start + length] for start in starts])
+        trial.expect_shape(tokens, expected.shape, "`tokens`")
+        if trial.close(tokens[:, :-1], expected[:, 1:]):
+            raise Mistake(
+                "rows-start-late",
+                "Each row of `tokens` begins one place after its start.",
+                compare(expected, tokens),
+                ask="Were the tokens wrong before, or only what they are asked for?",
+            )
         trial.expect_close(tokens, expected, "`tokens`")
         trial.expect_shape(labels, expected.shape, "`labels`")
         trial.expect_dtype(labels, torch.int64, "`labels`")
