@@ -62,8 +62,10 @@ def audit_initialiser(found: Audit, initialise: Answer, model: nn.Module) -> Non
 
     def variance(layer: str) -> float:
         """Times the number of inputs."""
-        weights = [each for name, each in model.named_parameters() if f"{layer}.weight" in name]
-        value = float(torch.cat(weights).detach().square().mean()) * weights[0].shape[1]
+        weights = [
+            each.data for name, each in model.named_parameters() if f"{layer}.weight" in name
+        ]
+        value = float(torch.cat(weights).square().mean()) * weights[0].shape[1]
         if not value > 0:
             raise cannot_audit(f"The initialiser draws no weights for `{layer}`.")
         return value
