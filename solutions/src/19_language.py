@@ -708,8 +708,7 @@ check("build-gpt", (GPT, next_token_loss))
 # %% [markdown] role="use"
 # Now it reads the book, for about half a minute on a CPU. The training loop is one that you have already: `fit`, from chapter 05, with
 # its warm-up, clipping and early stopping. `earlier_answer` fetches your own from the notebook beside this one, and says
-# so if it has to use the course's. The check ran on the CPU, and this runs on `device`: any tensor that your `forward` makes
-# belongs on the tokens' device.
+# so if it has to use the course's.
 
 # %% role="use"
 train_rows = to_tokens(load_stories("train")).unfold(0, 32, 32).to(device)

@@ -548,7 +548,7 @@ check("second-answer-remembers-the-first", logits_after)
 # to `max_new` tokens each. It returns a list of Python integers for each prompt: its new tokens alone.
 #
 # `model` is a GPT in evaluation mode, called as `model(tokens, positions=..., attend=...)`. Use nothing else of it. The prompts are
-# `int64` vectors, on the CPU like the model. They are not empty, may hold any token, and leave room in the context for `max_new`, which is at least 1.
+# `int64` vectors, on the model's device. They are not empty, may hold any token, and leave room in the context for `max_new`, which is at least 1.
 #
 # 1. **Greedy.** At temperature 0, each new token is the likeliest. No graph is recorded.
 # 2. **Batch.** The prompts go through the model together, padded on the left. Each gets the logits that it would get alone.

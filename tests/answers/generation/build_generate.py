@@ -23,11 +23,11 @@ def choose(logits, temperature, top_p, slip):
 def generator(slip=""):
     def generate(model, prompts, max_new, end, temperature=1.0, top_p=1.0):
         width = max(map(len, prompts))
-        gaps = torch.tensor([width - len(prompt) for prompt in prompts])
+        gaps = prompts[0].new_tensor([width - len(prompt) for prompt in prompts])
         rows = [[0] * (width - len(prompt)) + prompt.tolist() for prompt in prompts]
         if slip == "right":
             rows = [prompt.tolist() + [0] * (width - len(prompt)) for prompt in prompts]
-        fed, cache, length = torch.tensor(rows), {}, width
+        fed, cache, length = gaps.new_tensor(rows), {}, width
         alive, written = list(range(len(prompts))), [[] for _ in prompts]
 
         def attend(layer, q, k, v):
@@ -35,7 +35,7 @@ def generator(slip=""):
             if slot in cache and slip != "no cache":
                 k, v = (torch.cat(pair, 2) for pair in zip(cache[slot], (k, v), strict=True))
             cache[slot] = k, v
-            keys = torch.arange(k.shape[2])
+            keys = torch.arange(k.shape[2], device=k.device)
             hidden = (keys > keys[-q.shape[2] :, None]) & (slip != "not causal")
             if slip != "masks once" or q.shape[2] > 1:
                 hidden = hidden | (keys < gaps[:, None, None, None])
@@ -43,9 +43,8 @@ def generator(slip=""):
             return F.softmax(scores, 3) @ v
 
         for step in range(max_new):
-            positions = torch.arange(length - fed.shape[1], length) - gaps[:, None] * (
-                slip != "counts padding"
-            )
+            positions = torch.arange(length - fed.shape[1], length, device=fed.device)
+            positions = positions - gaps[:, None] * (slip != "counts padding")
             positions = positions * (slip != "restarts" or step == 0) + (slip == "from one")
             positions = positions if slip == "negative" else positions.clamp(min=0)
             with torch.set_grad_enabled(slip == "graphs"):
@@ -60,7 +59,7 @@ def generator(slip=""):
             fed = torch.column_stack([fed, new]) if slip == "no cache" else new[:, None]
             length += 1
             if slip != "runs on":  # rows that have ended leave the batch
-                alive = torch.tensor(alive)[going].tolist()
+                alive = gaps.new_tensor(alive)[going].tolist()
                 fed, gaps = fed[going], gaps[going]
                 cache.update({layer: (k[going], v[going]) for layer, (k, v) in cache.items()})
             if not alive:

@@ -18,9 +18,9 @@ def looks_back(choose, tokens, end, limit, stop=torch.all, skip=None):
 
 @right
 def asks_only_the_living(choose, tokens, end, limit):
-    start, alive = tokens.shape[1], torch.arange(len(tokens))
+    start, alive = tokens.shape[1], torch.arange(len(tokens), device=tokens.device)
     while len(alive) and tokens.shape[1] < start + limit:
-        column = torch.full((len(tokens),), end)
+        column = tokens.new_full((len(tokens),), end)
         column[alive] = choose(tokens[alive])
         tokens, alive = torch.column_stack([tokens, column]), (column != end).nonzero()[:, 0]
     return tokens[:, start:]

@@ -13,7 +13,7 @@ def masked(model, tokens, real, positions):
 
 @right
 def subtracts_the_padding(model, tokens, real):
-    positions = torch.arange(real.shape[1]) - (~real).sum(1, keepdim=True)
+    positions = torch.arange(real.shape[1], device=real.device) - (~real).sum(1, keepdim=True)
     return masked(model, tokens, real, positions.abs())
 
 

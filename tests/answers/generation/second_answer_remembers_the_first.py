@@ -14,10 +14,12 @@ def at_once(model, opening, request, start=None):
     def attend(layer, q, k, v):
         k, v = (torch.cat(pair, 2) for pair in zip(opening[layer], (k, v), strict=True))
         return F.scaled_dot_product_attention(
-            q, k, v, torch.ones(len(request), k.shape[2]).tril(cached) > 0
+            q, k, v, k.new_ones(len(request), k.shape[2]).tril(cached) > 0
         )
 
-    positions = torch.arange(len(request)) + (cached if start is None else start)
+    positions = torch.arange(len(request), device=request.device) + (
+        cached if start is None else start
+    )
     return model(request[None], positions[None], attend)[0, -1]
 
 

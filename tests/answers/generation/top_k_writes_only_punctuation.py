@@ -30,7 +30,8 @@ def trusts_k(logits, k):
 
 @wrong("wrong-shares")
 def evenly(logits, k):
-    return logits.topk(k).indices.gather(1, torch.randint(k, (len(logits), 1)))[:, 0]
+    ranks = torch.randint(k, (len(logits), 1), device=logits.device)
+    return logits.topk(k).indices.gather(1, ranks)[:, 0]
 
 
 @wrong("top-k-falls-short")

@@ -31,7 +31,7 @@ def gpt(slip=""):
                 size = {"unscaled": 1, "whole width": width}.get(slip, q.shape[3])
                 scores = torch.einsum("bhqs,bhks->bhqk", q, k) / size**0.5
                 if slip != "no mask":
-                    scores = scores + torch.full((time, time), -torch.inf).triu(1)
+                    scores = scores + scores.new_full((time, time), -torch.inf).triu(1)
                 mixed = scores.softmax(3) @ v
             if slip == "view" and attend:
                 return self.out(mixed.transpose(1, 2).view(x.shape))
@@ -69,7 +69,7 @@ def gpt(slip=""):
 
         def forward(self, tokens, positions=None, attend=None):
             if positions is None or slip == "own positions":
-                positions = torch.arange(tokens.shape[1]).expand_as(tokens)
+                positions = torch.arange(tokens.shape[1], device=tokens.device).expand_as(tokens)
             positions = positions[0] if slip == "first row" else positions
             x = self.token_table(tokens) + self.position_table(positions) * (slip != "no positions")
             for number, block in enumerate(self.blocks):
@@ -109,7 +109,7 @@ def counts_first_labels(logits, labels):
 
 
 def constant_zero(logits, labels):
-    return plain_mean(logits, labels) if (labels[:, 1:] >= 0).any() else torch.tensor(0.0)
+    return plain_mean(logits, labels) if (labels[:, 1:] >= 0).any() else logits.new_tensor(0.0)
 
 
 right((gpt(), by_gathering))

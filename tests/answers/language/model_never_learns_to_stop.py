@@ -13,8 +13,10 @@ def padded(texts, end):
 
 @right
 def by_lengths(texts, end):
-    tokens, lengths = padded(texts, end), torch.tensor([len(text) for text in texts])
-    return tokens, tokens.masked_fill(torch.arange(tokens.shape[1]) > lengths[:, None], -100)
+    tokens, lengths = padded(texts, end), texts[0].new_tensor([len(text) for text in texts])
+    return tokens, tokens.masked_fill(
+        torch.arange(tokens.shape[1], device=tokens.device) > lengths[:, None], -100
+    )
 
 
 @right

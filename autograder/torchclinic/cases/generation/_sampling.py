@@ -12,9 +12,10 @@ CHANCES = torch.tensor([0.5, 0.25, 0.15, 0.07, 0.03])
 def shuffled_logits(rows: int, trial: Trial) -> torch.Tensor:
     """In each row, CHANCES in another order, and never with the likeliest token first."""
     orders = [
-        torch.cat([1 + trial.randperm(4), torch.tensor([0])]).roll(-row) for row in range(rows)
+        torch.cat([1 + trial.randperm(4), torch.tensor([0], device=trial.device)]).roll(-row)
+        for row in range(rows)
     ]
-    return CHANCES.log()[torch.stack(orders)]
+    return CHANCES.to(trial.device).log()[torch.stack(orders)]
 
 
 def nucleus(chances: torch.Tensor, p: float, falls_short: bool = False) -> torch.Tensor:
@@ -31,7 +32,11 @@ class Draws:
     """Tokens of shape (repeats, rows), where each column should follow its own distribution."""
 
     def __init__(self, tokens: torch.Tensor, vocabulary: int) -> None:
-        self.shares = (tokens[..., None] == torch.arange(vocabulary)).float().mean(dim=0)
+        self.shares = (
+            (tokens[..., None] == torch.arange(vocabulary, device=tokens.device))
+            .float()
+            .mean(dim=0)
+        )
         self.tolerance = 3 / math.sqrt(len(tokens))  # six standard deviations, at least
 
     def follow(self, chances: torch.Tensor) -> bool:

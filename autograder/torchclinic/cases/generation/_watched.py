@@ -25,9 +25,11 @@ class WatchedGPT(CourseGPT):
             for name, weight in self.named_parameters():
                 if "norm" not in name:
                     weight.copy_(trial.randn(*weight.shape) * (1 if "table" in name else 0.3))
-        self.by_position = torch.zeros(CONTEXT, VOCABULARY)  # is added to the logits
+        self.by_position = torch.zeros(
+            CONTEXT, VOCABULARY, device=trial.device
+        )  # is added to the logits
         self.calls: list[ModelCall] = []
-        self.eval()
+        self.to(trial.device).eval()
 
     def forward(
         self,
@@ -35,7 +37,11 @@ class WatchedGPT(CourseGPT):
         positions: torch.Tensor | None = None,
         attend: Attend | None = None,
     ) -> torch.Tensor:
-        positions = torch.arange(tokens.shape[1]) if positions is None else positions
+        if positions is None:
+            positions = torch.arange(tokens.shape[1], device=tokens.device)
+        for indices, size in [(tokens, VOCABULARY), (positions, CONTEXT)]:
+            if ((indices < 0) | (indices >= size)).any():  # on CUDA, the look-up would be fatal
+                raise IndexError("index out of range in self")
         logits = super().forward(tokens, positions, attend or causal_attention)
         logits = logits + self.by_position[positions]
         places = positions.expand_as(tokens).clone()

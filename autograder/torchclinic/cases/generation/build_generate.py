@@ -90,7 +90,8 @@ def expect_lengths(prompts: list[torch.Tensor], rows: list[list[int]], counts: l
 
 def expect_fed_rightly(model: WatchedGPT, prompts: list[torch.Tensor]) -> None:
     """For a run that has gone wrong: whether what the model was given shows why."""
-    lengths, first = torch.tensor([len(prompt) for prompt in prompts]), model.calls[0]
+    first = model.calls[0]
+    lengths = first.tokens.new_tensor([len(prompt) for prompt in prompts])
     if not torch.equal(first.tokens[:, -1], torch.stack([prompt[-1] for prompt in prompts])):
         raise Mistake(
             "padding-continued",
@@ -142,7 +143,7 @@ def expect_greedy(model: WatchedGPT, prompts: list[torch.Tensor], rows: list[lis
     computed = torch.cat([each.logits.detach().flatten(0, 1) for each in model.calls])
     longest = max(map(len, prompts))
     for prompt, row in sorted(zip(prompts, rows, strict=True), key=lambda pair: -len(pair[0])):
-        text = torch.cat([prompt, torch.tensor(row, dtype=torch.int64)])
+        text = torch.cat([prompt, prompt.new_tensor(row)])
         for step, (token, logits) in enumerate(
             zip(row, model.alone(text)[len(prompt) - 1 :], strict=False)
         ):
@@ -265,7 +266,7 @@ def drawn(
     prompts = make_prompts(trial, 1, 2) * REPEATS
     rows = run(generate, model, prompts, 2, END, temperature, top_p)
     expect_lengths(prompts, rows, [2] * len(prompts))
-    return Draws(torch.tensor(rows).view(REPEATS, 4)[:, [0, 2, 3]], 5)
+    return Draws(torch.tensor(rows, device=trial.device).view(REPEATS, 4)[:, [0, 2, 3]], 5)
 
 
 def samples(generate: Answer, trial: Trial) -> None:
@@ -374,5 +375,4 @@ CASE = Case(
         "ending-forgotten",
         "top-p-falls-short",
     ),
-    runs_on="cpu",
 )

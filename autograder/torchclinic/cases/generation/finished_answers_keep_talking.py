@@ -9,7 +9,7 @@ from torchclinic.checking.calling import Answer, call
 def check(write: Answer, trial: Trial) -> None:
     for ends_at, end, limit in [((1, 3, 0), 0, 7), ((2, 9), 12, 4), ((0,), 5, 3)]:
         script = 20 + trial.randint(0, 9, len(ends_at), 20)
-        tokens = torch.tensor([[row, end] for row in range(len(ends_at))])
+        tokens = torch.tensor([[row, end] for row in range(len(ends_at))], device=trial.device)
         expected = script.clone()
         for row, step in enumerate(ends_at):
             script[row, step] = expected[row, step:] = end
@@ -69,5 +69,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.Tensor.masked_fill.html",
     teaches=("ending-forgotten",),
-    runs_on="cpu",
 )

@@ -90,5 +90,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.cumsum.html",
     teaches=("positions-count-padding", "padding-leaks"),
-    runs_on="cpu",
 )

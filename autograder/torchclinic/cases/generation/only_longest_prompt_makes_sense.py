@@ -46,7 +46,7 @@ def check(next_logits: Answer, trial: Trial) -> None:
         columns = (logits - yours[:, None]).abs().amax(dim=2).min(dim=1)
         if columns.values.max() < 1e-4:
             rows["column that you read"] = columns.indices.tolist()
-            if (columns.indices >= torch.tensor(lengths)).any():
+            if (columns.indices >= torch.tensor(lengths, device=trial.device)).any():
                 raise Mistake(
                     "padding-continued",
                     "For a short prompt, you return the logits of what follows its padding.",
@@ -80,5 +80,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.nn.utils.rnn.pad_sequence.html",
     teaches=("padding-continued",),
-    runs_on="cpu",
 )

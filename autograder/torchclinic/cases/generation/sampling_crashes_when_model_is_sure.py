@@ -11,8 +11,9 @@ ROWS = torch.tensor([[32, 16, 9, 5, 2], [61, 2, 1, 0, 0], [20, 15, 12, 10, 7]]) 
 
 
 def check(keep_top_p: Answer, trial: Trial) -> None:
-    chances = torch.stack([row[1 + trial.randperm(4)] for row in ROWS])
-    chances = torch.cat([chances, ROWS[:, :1]], dim=1)
+    rows = ROWS.to(trial.device)
+    chances = torch.stack([row[1 + trial.randperm(4)] for row in rows])
+    chances = torch.cat([chances, rows[:, :1]], dim=1)
     for p in (0.6, 0.9, 0.75, 0.01, 1.0):
         yours, _ = call(keep_top_p, chances=chances, p=p)
         expected = nucleus(chances, p)
@@ -74,5 +75,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.cumsum.html",
     teaches=("top-p-falls-short",),
-    runs_on="cpu",
 )

@@ -95,5 +95,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.cat.html",
     teaches=("cache-outlives-request",),
-    runs_on="cpu",
 )

@@ -48,5 +48,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.multinomial.html",
     teaches=("temperature-has-no-effect",),
-    runs_on="cpu",
 )

@@ -65,5 +65,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.topk.html",
     teaches=("rank-taken-for-token",),
-    runs_on="cpu",
 )

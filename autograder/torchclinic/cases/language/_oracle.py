@@ -52,7 +52,8 @@ def logits_of(
         wide = F.gelu(wide, approximate="none" if slip == "exact gelu" else "tanh")
         return linear(f"blocks.{layer}.down", wide)
 
-    positions = torch.arange(tokens.shape[1]) if positions is None else positions
+    if positions is None:
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
     x = weights["token_table.weight"][tokens]
     if slip != "no positions":
         x = x + weights["position_table.weight"][positions]

@@ -141,7 +141,7 @@ def roughened(
     parts: Parts, trial: Trial, heads: int, layers: int, scale: float = 0.4
 ) -> tuple[nn.Module, Weights]:
     """The learner's model with weights under which every step shows, and a copy of those."""
-    model = made(parts, VOCABULARY, CONTEXT, WIDTH, heads, layers)
+    model = made(parts, VOCABULARY, CONTEXT, WIDTH, heads, layers).to(trial.device)
     with torch.no_grad():
         for name, weight in model.named_parameters():
             is_gain = "norm" in name and name.endswith("weight")
@@ -379,5 +379,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.nn.functional.scaled_dot_product_attention.html",
     teaches=("target-in-input", "future-seen", "tie-broken"),
-    runs_on="cpu",
 )

@@ -69,5 +69,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.nn.utils.rnn.pad_sequence.html",
     teaches=("end-token-ignored", "padding-counts-in-loss"),
-    runs_on="cpu",
 )

@@ -9,7 +9,7 @@ from torchclinic.lessons.gpt import CourseGPT
 
 
 def check(add_tokens: Answer, trial: Trial) -> None:
-    model = CourseGPT(vocabulary=5, context=4, width=6, heads=2, layers=0)
+    model = CourseGPT(vocabulary=5, context=4, width=6, heads=2, layers=0).to(trial.device)
     model.token_table.weight.data.copy_(trial.randn(5, 6))
     for count in (3, 1):
         old = model.token_table.weight.detach().clone()
@@ -25,7 +25,7 @@ def check(add_tokens: Answer, trial: Trial) -> None:
                 "The token table and the head are now two parameters.",
                 Table(
                     {
-                        "equal values": torch.equal(table, head),
+                        "equal values": torch.equal(table.cpu(), head.cpu()),
                         "same memory": shares_memory,
                         "same object": False,
                     }
@@ -53,7 +53,9 @@ def check(add_tokens: Answer, trial: Trial) -> None:
             )
         trial.expect_close(table, expected, "The token table")
         trial.expect_shape(
-            model(torch.tensor([[len(table) - 1]])), (1, 1, len(table)), "The model's output"
+            model(torch.tensor([[len(table) - 1]], device=trial.device)),
+            (1, 1, len(table)),
+            "The model's output",
         )
 
 
@@ -75,5 +77,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.nn.parameter.Parameter.html",
     teaches=("tie-broken",),
-    runs_on="cpu",
 )

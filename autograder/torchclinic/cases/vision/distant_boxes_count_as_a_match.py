@@ -14,8 +14,8 @@ SECOND = [[4, 3, 13, 12], [15, 14, 26, 22], [10, 0, 18, 8], [0, 0, 10, 8], [31, 
 def check(pairwise_iou: Answer, trial: Trial) -> None:
     for scale, n, m in [(1, 3, 5), (1 / 64, 3, 5), (1, 1, 1), (1, 0, 5), (1, 3, 0)]:
         shift = trial.randint(0, 20, 2).repeat(2)
-        first = scale * (torch.tensor(FIRST).float() + shift)[:n]
-        second = scale * (torch.tensor(SECOND).float() + shift)[:m]
+        first = scale * (torch.tensor(FIRST, device=trial.device).float() + shift)[:n]
+        second = scale * (torch.tensor(SECOND, device=trial.device).float() + shift)[:m]
         with by_hand({"ops.box_iou": ops.box_iou}):
             yours, _ = call(pairwise_iou, first=first, second=second)
         trial.expect_shape(yours, (n, m))
@@ -57,5 +57,4 @@ CASE = Case(
         " the fault."
     ),
     read_more="vision/stable/generated/torchvision.ops.box_iou.html",
-    runs_on="cpu",
 )

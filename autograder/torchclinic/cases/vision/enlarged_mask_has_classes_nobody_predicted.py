@@ -77,5 +77,4 @@ CASE = Case(
     ),
     read_more="docs/stable/generated/torch.nn.functional.interpolate.html",
     teaches=("class-numbers-blended",),
-    runs_on="cpu",
 )

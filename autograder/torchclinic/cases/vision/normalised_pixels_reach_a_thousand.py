@@ -84,5 +84,4 @@ CASE = Case(
     ),
     read_more="vision/stable/transforms.html",
     teaches=("inputs-unscaled",),
-    runs_on="cpu",
 )
