@@ -152,7 +152,7 @@ tuple(nn.Conv2d(3, 64, kernel_size=7, stride=2, padding=3, bias=False).weight.sh
 #
 # `for_grey(conv)` takes an `nn.Conv2d` with three input channels, of any kernel size, stride and padding, with or without a
 # bias. Return a new, trainable `nn.Conv2d` with one input channel. On a grey picture it should give what `conv` gives on that
-# picture repeated three times. Leave `conv` as it is.
+# picture repeated three times. Leave `conv` as it is, and share no tensor with it.
 
 
 # %% role="starter"
@@ -809,8 +809,10 @@ def distilgpt2():
 # (47 MB), and fine-tunes its last stage and a new head. For comparison it trains the same network from scratch.
 #
 # Set `folder` to a folder of your own, with a subfolder of pictures for each class, such as `pets/cats` and `pets/dogs`. Twenty of each
-# is a good start. Up to 60 of each are used, and a quarter of those are held out. Without a folder it takes 160 of the course's
-# pictures, and about 2½ minutes on one CPU core. The time grows with the number of pictures.
+# is a good start. The lab uses up to 20 classes, 60 pictures of each and 320 in all, and says what it leaves out. A quarter are
+# held out. Without a folder it takes 160 of the course's pictures, and about a minute on one CPU core. No folder takes more than five.
+#
+# The pictures are prepared as the model's own recipe says, but for their size: 128 pixels a side are a third of the work of its 224.
 
 
 # %%
@@ -823,7 +825,7 @@ def resnet18(folder=None):  # such as folder="~/Pictures/pets"
 
     name = "timm/resnet18.a1_in1k"
     recipe = json.loads(Path(hf_hub_download(name, "config.json")).read_bytes())["pretrained_cfg"]
-    side, blend = recipe["input_size"][-1], v2.InterpolationMode(recipe["interpolation"])
+    side, blend = 128, v2.InterpolationMode(recipe["interpolation"])
     resize = v2.Resize(int(side / recipe["crop_pct"]), blend)
     crop = v2.Compose([resize, v2.CenterCrop(side), v2.PILToTensor()])
     normalise = v2.Normalize(recipe["mean"], recipe["std"])

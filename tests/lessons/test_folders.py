@@ -8,6 +8,7 @@ import torch
 from PIL import ExifTags, Image
 
 from torchclinic.errors import ClinicError
+from torchclinic.lessons import folders
 from torchclinic.lessons.folders import open_picture, read_folder, write_clothes
 
 
@@ -28,6 +29,12 @@ def prepare(picture):
 def test_a_picture_is_read_as_a_viewer_shows_it(mode, colour, name, seen, tmp_path):
     Image.new(mode, (5, 3), colour).save(tmp_path / name)
     assert open_picture(tmp_path / name).getpixel((0, 0)) == seen
+
+
+@pytest.mark.parametrize("values", [np.float32([[0, 0.5, 1]]), np.int32([[-900, 0, 900]])])
+def test_a_scan_of_32_bits_keeps_its_shades(values, tmp_path):
+    Image.fromarray(values).save(tmp_path / "a.tiff")
+    assert np.asarray(open_picture(tmp_path / "a.tiff"))[0, :, 0].tolist() == [0, 127, 255]
 
 
 def test_a_photograph_is_turned_upright(tmp_path):
@@ -53,6 +60,21 @@ def test_strays_and_copies_are_left_out_and_reported(tmp_path, capsys):
     assert len(torch.cat([train[0], held_out[0]]).unique(dim=0)) == 21
     assert "coat: 4 pictures, and 1 left out as copies; 2 not readable" in capsys.readouterr().out
     assert len(read_folder(folder, prepare, at_most=2).train[0]) == 5
+
+
+def test_a_large_folder_is_cut_down_and_says_how(tmp_path, capsys, monkeypatch):
+    for kind in range(23):
+        (subfolder := tmp_path / "many" / f"kind{kind:02}").mkdir(parents=True)
+        for shade in range(18):
+            Image.new("L", (2, 2), shade).save(subfolder / f"{shade}.png")
+    classes, train, held_out = read_folder(tmp_path / "many", prepare)
+    assert (len(classes), len(train[0]), len(held_out[0])) == (20, 240, 80)
+    said = capsys.readouterr().out
+    assert "leaves out 3, from kind20 on" in said and "16 pictures; 2 more files left out" in said
+
+    monkeypatch.setattr(folders, "READING_SECONDS", 0)
+    with pytest.raises(ClinicError, match="reading is too slow"):
+        read_folder(tmp_path / "many", prepare)
 
 
 @pytest.mark.parametrize(

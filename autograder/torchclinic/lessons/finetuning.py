@@ -26,6 +26,8 @@ def draw_rates(accuracies: Mapping[float, float], scratch: float) -> None:
         ax.semilogx(list(accuracies), list(accuracies.values()), marker="o", label="pretrained")
         ax.axhline(scratch, color=style.ORANGE, linestyle="--", label="from scratch")
         ax.set(xlabel="the body's learning rate", ylabel="test accuracy")
+        ax.yaxis.set_major_formatter("{x:.0%}")
+        ax.locator_params(axis="y", steps=[1, 5, 10])
         ax.legend()
 
 
@@ -35,7 +37,7 @@ def draw_shares(text: str, losses: Sequence[float], start: int) -> None:
         ax.bar(range(1, start), losses[: start - 1], color=style.GREY, label="prompt")
         ax.bar(range(start, len(text)), losses[start - 1 :], color=style.BLUE, label="answer")
         ax.set_xticks(range(len(text)), list(text.replace("\n", "¶")))
-        ax.set(ylabel="loss on this character")
+        ax.set(xlabel="the character to predict (¶ ends the line)", ylabel="loss")
         ax.legend(ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
 
 

@@ -1,6 +1,7 @@
 """Folders of pictures, with one subfolder for each class."""
 
 import random
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,10 @@ from PIL import Image, ImageOps
 
 from torchclinic.errors import ClinicError
 from torchclinic.lessons.data import CLOTHES, load_fashion_bytes
+
+MOST_CLASSES = 20
+MOST_PICTURES = 320  # of all classes together
+READING_SECONDS = 120  # for huge files, slow disks and folders full of copies
 
 
 class FolderPictures(NamedTuple):
@@ -32,9 +37,14 @@ def write_clothes(folder: Path, each: int = 32) -> Path:
 def open_picture(path: Path) -> Image.Image:
     """As a viewer shows it: upright, in RGB, and on white where it is transparent."""
     with Image.open(path) as file:
+        file.draft(None, (256, 256))  # a large JPEG is far quicker to decode at a smaller size
         picture = ImageOps.exif_transpose(file)
     if picture.mode.startswith("I;16"):  # `convert` would clip it to white
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    elif picture.mode in ("I", "F"):  # these have no fixed range, so the picture's own is used
+        values = np.nan_to_num(np.asarray(picture, dtype=float))
+        shades = np.interp(values, (values.min(), values.max()), (0, 255))
+        picture = Image.fromarray(shades.astype(np.uint8))
     white = Image.new("RGBA", picture.size, "white")
     return Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
 
@@ -42,7 +52,10 @@ def open_picture(path: Path) -> Image.Image:
 def read_folder(
     folder: str | Path, prepare: Callable[[Image.Image], torch.Tensor], at_most: int = 60
 ) -> FolderPictures:
-    """Up to `at_most` pictures of each class, chosen at random. A quarter of them are held out."""
+    """Up to `at_most` pictures of each class, chosen at random and cut square at the centre.
+
+    A quarter of them are held out. The work is bounded, and what is left out is printed.
+    """
     folder = Path(folder).expanduser()
     if not folder.is_dir():
         raise ClinicError(f"There is no folder at {folder.resolve()}.")
@@ -52,10 +65,17 @@ def read_folder(
             f"{folder} needs a subfolder of pictures for each class, such as cats and dogs, and "
             f"so at least two. It has {len(classes)}."
         )
+    classes, others = classes[:MOST_CLASSES], classes[MOST_CLASSES:]
+    if others:
+        print(
+            f"Only the first {MOST_CLASSES} classes are used. That leaves out {len(others)}, "
+            f"from {others[0].name} on."
+        )
+    at_most, seconds = min(at_most, MOST_PICTURES // len(classes)), READING_SECONDS / len(classes)
     train: list[tuple[torch.Tensor, int]] = []
     held_out: list[tuple[torch.Tensor, int]] = []
     for label, subfolder in enumerate(classes):
-        rows = [(picture, label) for picture in _read_class(subfolder, prepare, at_most)]
+        rows = [(picture, label) for picture in _read_class(subfolder, prepare, at_most, seconds)]
         count = max(1, len(rows) // 4)
         held_out += rows[:count]
         train += rows[count:]
@@ -67,21 +87,22 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def _read_class(
-    folder: Path, prepare: Callable[[Image.Image], torch.Tensor], at_most: int
+    folder: Path, prepare: Callable[[Image.Image], torch.Tensor], at_most: int, seconds: float
 ) -> list[torch.Tensor]:
     paths = _visible(folder)
     random.Random(0).shuffle(paths)
     pictures: list[torch.Tensor] = []
     skipped, copies = [], 0
-    for path in paths:
-        if len(pictures) == at_most:
-            break
+    deadline = time.monotonic() + seconds
+    while paths and len(pictures) < at_most and time.monotonic() < deadline:
+        path = paths.pop(0)
         try:
             opened = open_picture(path)
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
             skipped.append(path.name)
             continue
-        picture = prepare(opened)
+        side = min(opened.size)  # a thin strip would be huge once its short side was enlarged
+        picture = prepare(ImageOps.fit(opened, (side, side)))
         if any(torch.equal(picture, other) for other in pictures):
             copies += 1  # one might be trained on, and the other held out
         else:
@@ -91,6 +112,9 @@ def _read_class(
         report += f", and {copies} left out as copies"
     if skipped:
         report += f"; {len(skipped)} not readable as pictures, such as {min(skipped)}"
+    if paths:
+        reason = "to keep the lab short" if len(pictures) == at_most else "as reading is too slow"
+        report += f"; {len(paths)} more files left out, {reason}"
     if len(pictures) < 2:
         raise ClinicError(
             f"{folder} has {report}. Each class needs at least two, such as JPEG or PNG files, "

@@ -51,3 +51,14 @@ class SummedOnce(nn.Module):
 def merged_at_once(base, a, b):
     base.weight.data += (b @ a).detach()
     return base
+
+
+@wrong("bias-differs")
+class WithoutBias(WithProperties):
+    bias = None
+
+
+@wrong("adapter-counts-twice")
+class InBothPlaces(WithProperties):
+    def forward(self, x):
+        return F.linear(x, self.weight, self.bias) + x @ self.a.T @ self.b.T

@@ -37,7 +37,7 @@ def mends_the_start_only(logits, tokens, starts, ends):
     return weighted(logits, tokens, starts, ends + 1)
 
 
-@wrong("wrong-values")
+@wrong("rows-weigh-the-same")
 def mean_of_rows(logits, tokens, starts, ends):
     return torch.stack([row.mean() for row in by_row(logits, tokens, starts, ends)]).mean()
 

@@ -40,3 +40,18 @@ def red_only(conv):
 @wrong("weights-get-no-gradient")
 def frozen(conv):
     return edits_a_copy(conv).requires_grad_(False)
+
+
+@wrong("parameter-shared")
+def shares_the_bias(conv):
+    grey = edits_a_copy(conv)
+    grey.bias = conv.bias
+    return grey
+
+
+@wrong("parameter-shared")
+def wraps_the_old_bias(conv):
+    grey = edits_a_copy(conv)
+    if conv.bias is not None:
+        grey.bias = nn.Parameter(conv.bias.detach())
+    return grey

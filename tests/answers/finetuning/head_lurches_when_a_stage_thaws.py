@@ -32,6 +32,13 @@ def only_the_flag(stage, optimiser, rate):
     return optimiser
 
 
-@wrong("wrong-values")
+@wrong("group-settings-differ")
 def at_the_heads_rate(stage, optimiser, rate):
     return a_group_each(stage, optimiser, optimiser.defaults["lr"])
+
+
+@wrong("group-settings-differ")
+def forgets_the_betas(stage, optimiser, rate):
+    new = torch.optim.Adam(optimiser.param_groups)
+    new.state.update(optimiser.state)
+    return a_group_each(stage, new, rate)

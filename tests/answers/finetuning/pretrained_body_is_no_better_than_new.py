@@ -38,3 +38,8 @@ def head_alone(body, features, classes):
 @wrong("wrong-shape")
 def classes_unused(body, features, classes):
     return nn.Sequential(body, head(features, features))
+
+
+@wrong("weights-get-no-gradient")
+def freezes_the_body(body, features, classes):
+    return nn.Sequential(body.requires_grad_(False), head(features, classes))

@@ -12,6 +12,7 @@ from torchclinic.probes.tensors import gradients
 
 def check(adapted: Answer, trial: Trial) -> None:
     block = nn.TransformerEncoderLayer(6, 2, 5, dropout=0, batch_first=True).to(trial.device)
+    block.self_attn.out_proj.bias.data = trial.randn(6)  # it starts at zero
     x, direction = trial.randn(3, 4, 6), trial.randn(3, 4, 6)
     hidden = Mistake(
         "attribute-missing",
@@ -40,6 +41,22 @@ def check(adapted: Answer, trial: Trial) -> None:
                     compare(expected[0], yours[0]),
                     ask="When is your sum computed, and how often should it be?",
                 )
+            slips: dict[str, tuple[str, dict[str, torch.Tensor]]] = {
+                "adapter-counts-twice": ("adds `b @ a` twice", {"weight": base + 2 * b @ a}),
+                "bias-differs": (
+                    "has lost its bias",
+                    {"weight": base + b @ a, "bias": base.new_zeros(outputs)},
+                ),
+            }
+            for slip, (fault, tensors) in slips.items():
+                swapped = {f"{name}.{key}": tensor for key, tensor in tensors.items()}
+                if trial.close(yours, torch.func.functional_call(block, swapped, x), slack=10):
+                    raise Mistake(
+                        slip,
+                        f"With an adapter on it, `{name}` {fault}.",
+                        compare(expected[0], yours[0]),
+                        ask="Do `forward`, `weight` and `bias` all describe the same layer?",
+                    )
             trial.expect_close(yours, expected, "The model's output", slack=10)
             score = (yours * direction).sum()
             if not (score.requires_grad and all(each.any() for each in gradients(score, a, b))):

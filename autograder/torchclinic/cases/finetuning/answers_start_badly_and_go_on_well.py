@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from torchclinic.checking import Case, Grids, Mistake, Trial
+from torchclinic.checking import Case, Grids, Mistake, Trial, compare
 from torchclinic.checking.calling import Answer, call
 from torchclinic.probes.tensors import gradients, leaf
 
@@ -52,6 +52,15 @@ def check(answer_loss: Answer, trial: Trial) -> None:
             )
         counts = due.to(trial.device)
         expected = F.cross_entropy(logits[counts], tokens.roll(-1, dims=1)[counts])
+        rows = zip(logits, tokens.roll(-1, dims=1), counts, strict=True)
+        by_row = torch.stack([F.cross_entropy(row[at], targets[at]) for row, targets, at in rows])
+        if not trial.close(yours, expected) and trial.close(yours, by_row.mean()):
+            raise Mistake(
+                "rows-weigh-the-same",
+                "You average each answer first, so a token of a short one counts for more.",
+                compare(expected, yours),
+                ask="How many tokens do the answers have in all?",
+            )
         trial.expect_close(yours, expected)
 
 

@@ -7,6 +7,7 @@ from torch import nn
 from torchclinic.checking import Case, Mistake, Table, Trial, compare
 from torchclinic.checking.calling import Answer, expect_unchanged
 from torchclinic.checking.trial import wrong_type
+from torchclinic.probes.tensors import differing
 
 
 def check(for_grey: Answer, trial: Trial) -> None:
@@ -39,11 +40,19 @@ def check(for_grey: Answer, trial: Trial) -> None:
                     ask="What else has the old layer learned, besides its kernels?",
                 )
         trial.expect_close(yours, expected, "The new layer's output")
-        if not layer.weight.requires_grad:
+        if not all(each.requires_grad for each in layer.parameters()):
             raise Mistake(
                 "weights-get-no-gradient",
                 "The new layer cannot be trained.",
-                ask="What is its weight's `requires_grad`?",
+                ask="What is each parameter's `requires_grad`?",
+            )
+        for parameter in layer.parameters():
+            parameter.detach().add_(1)
+        if shared := differing(given.state_dict(), conv.state_dict()):
+            raise Mistake(
+                "parameter-shared",
+                f"Training the new layer would change the old one's `{shared[0]}` too.",
+                ask="Does assigning a tensor, or wrapping it in a parameter, copy its numbers?",
             )
 
 

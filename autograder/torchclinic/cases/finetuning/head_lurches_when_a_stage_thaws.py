@@ -1,6 +1,7 @@
 """A new optimiser is built for the thawed layers, and the old one's memory is lost."""
 
 import copy
+from typing import Any
 
 import torch
 from torch import nn
@@ -16,6 +17,22 @@ def step(model: nn.Module, optimiser: torch.optim.Optimizer, x: torch.Tensor) ->
     model.zero_grad()
     (model(x) * x[:, :3]).sum().backward()  # a gradient that differs from batch to batch
     optimiser.step()
+
+
+def group_of(name: str, model: nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, Any]:
+    parameter = model.get_parameter(name)
+    holders = (g for g in optimiser.param_groups if any(each is parameter for each in g["params"]))
+    return next(holders, {})
+
+
+def expect_settings(name: str, yours: dict[str, Any], expected: dict[str, Any]) -> None:
+    for key in ("lr", "betas"):
+        if key in yours and key in expected and yours[key] != expected[key]:
+            raise Mistake(
+                "group-settings-differ",
+                f"`{name}` trains with `{key}={yours[key]}`, and should have {expected[key]}.",
+                ask="Where does a group get a setting that you do not give it?",
+            )
 
 
 def check(thaw: Answer, trial: Trial) -> None:
@@ -69,6 +86,7 @@ def check(thaw: Answer, trial: Trial) -> None:
                     compare(expected, yours),
                     ask="What does Adam keep besides its groups, and where is that now?",
                 )
+            expect_settings(name, group_of(name, model, optimiser), group_of(name, twin, reference))
             trial.expect_close(yours, expected, f"The next step of `{name}`")
 
 

@@ -23,6 +23,12 @@ def check(with_new_head: Answer, trial: Trial) -> None:
             f"These changed: {', '.join(changed)}.",
             ask="Which modules does your initialiser get to see?",
         )
+    if not all(each.requires_grad for each in model.parameters()):
+        raise Mistake(
+            "weights-get-no-gradient",
+            "Part of your model is frozen. The body came trainable, and the head has to learn.",
+            ask="Does an initialiser look at `requires_grad`? Is freezing this function's job?",
+        )
     trial.expect_shape(model.to(trial.device)(trial.randn(5, 3)), (5, 30), "The model's output")
     for name, layer in model[1].named_modules():
         if not isinstance(layer, nn.Linear):

@@ -32,7 +32,9 @@ def check(trained_state: Answer, trial: Trial) -> None:
                 "Training changes some tensors that your result does not have.",
                 f"It lacks {', '.join(missing)}.",
                 f"It has {', '.join(yours) or 'nothing at all'}.",
-                ask="How can you tell that a tensor is trained? Can a state dict tell you?",
+                ask="What does training change without a gradient, and which layer owns it?"
+                if all("running" in name for name in missing)
+                else "How can you tell that a tensor is trained? Can a state dict tell you?",
             )
         if extra := sorted(yours.keys() - due.keys()):
             raise Mistake(
