@@ -810,7 +810,7 @@ def distilgpt2():
 #
 # Set `folder` to a folder of your own, with a subfolder of pictures for each class, such as `pets/cats` and `pets/dogs`. Twenty of each
 # is a good start. The lab uses up to 20 classes, 60 pictures of each and 320 in all, and says what it leaves out. A quarter are
-# held out. Without a folder it takes 160 of the course's pictures, and about a minute on one CPU core. No folder takes more than five.
+# held out. Without a folder it takes 160 of the course's pictures, and under a minute on one CPU core. No folder takes more than five.
 #
 # The pictures are prepared as the model's own recipe says, but for their size: 128 pixels a side are a third of the work of its 224.
 
@@ -846,7 +846,7 @@ def resnet18(folder=None):  # such as folder="~/Pictures/pets"
         adam = torch.optim.AdamW(
             [{"params": body}, {"params": model.fc.parameters(), "lr": 5e-3}], lr=1e-3
         )
-        steps = max(40, len(x) // 3)
+        steps = max(20, len(x) // 6)
         # the rates fade out, so that batch norm's statistics can catch up with the weights
         fade = torch.optim.lr_scheduler.CosineAnnealingLR(adam, steps)
         for _ in range(steps):
