@@ -2,15 +2,16 @@
 
 A report is a row of tokens, padded with 0. It has any of 5 tags, as a row of 0.0 and 1.0, and most have none.
 
-- `Tagger()` has the layers `embed`, `blocks`, `steady` and `head`. Each of its $DEPTH blocks maps `x` to
-  `x + shrink(relu(expand(relu(x))))`. The batch norm keeps $KEEP of its old statistics at each batch.
+- `Tagger()` sums a report's vectors from `embed`, and passes the sum through `blocks`, `steady` and `head`.
+  Each of its $DEPTH blocks maps `x` to `x + shrink(relu(expand(relu(x))))`. The batch norm `steady` keeps $KEEP
+  of its old statistics at each batch.
 - `initialise(model)` draws the embedding with a variance of 1, except that padding's vector is zero. The weights'
   variance is `2 / fan_in` in `expand`, that divided by the number of blocks in `shrink`, and `1 / fan_in` in `head`.
 - `make_optimizer(model)` returns AdamW for all parameters, and its scheduler. Matrices have a weight decay of $DECAY,
   and the rest none. The rate rises in equal steps, from $RATE / $WARMUP at the first update, to stay at $RATE.
 - `make_sampler(tags)` draws as many reports as there are, with replacement. Half are tagged, on average.
 - `focal_loss(logits, tags)` multiplies each entry's binary cross-entropy by `(1 - p)` to the power of $GAMMA, where
-  `p` is the probability of the right answer, and returns the mean.
+  `p` is the probability of the right answer, and returns the mean. Gradients flow through both factors.
 - `f1_score(model, loader)` works in evaluation mode, and gives a tag where its probability is above $THRESHOLD. Over
   all the loader's reports, it returns $AVERAGE.
 """

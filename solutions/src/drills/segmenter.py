@@ -2,7 +2,8 @@
 
 A frame is a `uint8` tensor `(height, width, 3)` in OpenCV's order, with blue first. Its mask is a `uint8` tensor
 `(height, width)` of class numbers, where 255 means that a pixel has no label. The model gives logits
-`(batch, classes, height, width)` at half the size of its pictures, and they are enlarged bilinearly before any use.
+`(batch, classes, height, width)` at half the size of its pictures, and they are enlarged bilinearly before any use,
+without aligning the corners.
 
 - `prepare(frame, mask)` returns an RGB picture `(3, $SIZE, $SIZE)` from 0 to 1, shrunk with smoothing, and an `int64`
   mask `($SIZE, $SIZE)` that takes each class from the nearest pixel.

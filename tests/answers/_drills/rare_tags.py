@@ -60,4 +60,8 @@ TRIES = [
     ("cannot-audit", {"doubt**GAMMA * costs": "costs"}),
     ("cannot-audit", {"hits / sizes.clamp(min=1)": "hits.sum() / sizes.sum()"}),
     ("cannot-audit", {"optim.AdamW": "optim.SGD"}),
+    ("cannot-audit", {"self.head(self.steady(": "self.head(("}),
+    ("cannot-audit", {"(tokens).sum(1)": "(tokens).mean(1)"}),
+    ("cannot-audit", {"* costs).mean()": "* costs).mean().detach()"}),
+    ("graph-is-cut", {"doubt**GAMMA": "doubt.detach() ** GAMMA"}),
 ]

@@ -48,6 +48,8 @@ TRIES = [
     ("cannot-audit", {"axis=-1": "axis=-2"}),
     ("cannot-audit", {"(right, -right, down, -down)": "(0, 0, 0, 0)"}),
     ("cannot-audit", {STEP: ""}),
-    ("cannot-audit", {".nanmean()": ".nan_to_num().mean()"}),
+    ("ratios-averaged", {".nanmean()": ".nan_to_num().mean()"}),
     ("cannot-audit", {"ops.batched_nms(boxes, scores, labels, OVERLAP)": "scores.argsort()"}),
+    ("fill-is-a-class", {"F.pad(picture, margins)": "F.pad(picture, margins, value=NO_LABEL)"}),
+    ("cannot-audit", {'[2:], mode="bilinear"': '[2:], mode="bilinear", align_corners=True'}),
 ]

@@ -38,6 +38,13 @@ def generate(model, prompts, choose, limit):
         rows = torch.cat([rows, new], 1)
     return [row[: (row + [0]).index(0) + 1] for row in rows[:, longest:].tolist()]
 """
+ONE_BY_ONE = """
+    total = 0
+    for story, flags, length in zip(tokens, real, lengths):
+        logits = model(story[None, : length - 1], flags[None, : length - 1])[0]
+        total += F.cross_entropy(logits, story[1:length], reduction="sum")
+    return total / (lengths - 1).sum()
+"""
 
 TRIES = [
     (None, REWRITE),
@@ -57,4 +64,9 @@ TRIES = [
     ("cannot-audit", {"real, cache = tokens != END": "real, cache = tokens >= END"}),
     ("cannot-audit", {"        ended |= chosen == END\n": ""}),
     ("cannot-audit", {"(~ended).nonzero()": "(~ended & (chosen != END)).nonzero()"}),
+    (None, {"    logits = model(tokens[:, :-1], real[:, :-1])\n": ONE_BY_ONE}),
+    ("padding-continued", {"tensor(prompt)": "tensor(prompt[-min(map(len, prompts)) :])"}),
+    ("pieces-count-equally", {".sum() / scored.sum()": ".mean()"}),
+    ("temperature-has-no-effect", {"ranked / TEMPERATURE": "ranked * TEMPERATURE"}),
+    ("ending-forgotten", {"ended.all()": "ended.any()"}),
 ]

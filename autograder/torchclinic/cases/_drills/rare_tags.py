@@ -10,6 +10,8 @@ from torchclinic.checking import Trial
 from torchclinic.checking.audit import Audit, Spec, cannot_audit, expect_setting
 from torchclinic.checking.calling import Answer
 
+LAYERS = "embed", "blocks", "steady", "head"
+
 
 def audit(answer: tuple[Answer, ...], spec: Spec, trial: Trial) -> None:
     tagger, initialise, make_optimizer, make_sampler, focal_loss, f1_score = answer
@@ -27,7 +29,7 @@ def audit(answer: tuple[Answer, ...], spec: Spec, trial: Trial) -> None:
 @torch.no_grad()
 def audit_model(found: Audit, model: nn.Module, spec: Spec, trial: Trial) -> None:
     try:
-        embed, blocks, steady, _ = map(model.get_submodule, ("embed", "blocks", "steady", "head"))
+        embed, blocks, steady, head = map(model.get_submodule, LAYERS)
         branches = [
             nn.Sequential(
                 nn.ReLU(), each.get_submodule("expand"), nn.ReLU(), each.get_submodule("shrink")
@@ -52,6 +54,12 @@ def audit_model(found: Audit, model: nn.Module, spec: Spec, trial: Trial) -> Non
             found.note("skip-path-overwritten", symptom)
         elif not trial.close(carried, x):
             raise cannot_audit("A block does not add the specified branch to its input.")
+
+    table = embed.get_parameter("weight")
+    tokens = trial.randint(1, len(table), 16, 3)
+    layers = nn.Sequential(*blocks.children(), steady, head)
+    if not trial.close(model.train()(tokens), layers(table[tokens].sum(1))):
+        raise cannot_audit("The model does not pass the sum of the embeddings through its layers.")
 
 
 def audit_initialiser(found: Audit, initialise: Answer, model: nn.Module) -> None:
@@ -134,16 +142,24 @@ def audit_sampler(found: Audit, make_sampler: Answer, trial: Trial) -> None:
 
 def audit_loss(found: Audit, focal_loss: Answer, spec: Spec, trial: Trial) -> None:
     def loss(logits: Tensor, tags: Tensor) -> float:
-        return trial.expect_number(focal_loss(logits.clone(), tags.clone()), "The loss")
+        return trial.expect_number(focal_loss(logits.detach().clone(), tags.clone()), "The loss")
 
     factor = loss(torch.zeros(4, 5), torch.ones(4, 5)) / math.log(2)
     expect_setting("The loss's factor where `p` is a half", factor, 0.5 ** spec["GAMMA"])
     logits, tags = 3 * trial.randn(30, 5), trial.randint(0, 2, 30, 5).float()
-    costs = F.binary_cross_entropy_with_logits(logits, tags, reduction="none")
-    due = float(((1 - (-costs).exp()) ** spec["GAMMA"] * costs).mean())
+    costs = F.binary_cross_entropy_with_logits(logits.requires_grad_(), tags, reduction="none")
+    right = ((1 - (-costs).exp()) ** spec["GAMMA"] * costs).mean()
+    due = right.item()
     if not trial.close(yours := loss(logits, tags), due):
         symptom = f"A batch of easy and hard entries costs {yours:.4g}, where {due:.4g} is due."
         found.note("reduced-too-early", symptom)
+        return
+    returned = trial.expect_tensor(focal_loss(logits.clone(), tags.clone()), "The loss")
+    if not returned.requires_grad:
+        raise cannot_audit("The loss has no gradient.")
+    got, wanted = (torch.autograd.grad(each, logits)[0] for each in (returned, right))
+    if not trial.close(got * tags.numel(), wanted * tags.numel()):
+        found.note("graph-is-cut", "The loss has the right value, and the wrong gradient.")
 
 
 class Echo(nn.Module):
@@ -164,7 +180,7 @@ def audit_threshold(found: Audit, f1_score: Answer, spec: Spec, trial: Trial) ->
     if abs(threshold - 1 / (1 + math.exp(-spec["THRESHOLD"]))) < 0.002:
         found.note("threshold-on-logits", "A tag with a probability of 0.55 is not given.")
     else:
-        expect_setting("The threshold", threshold, spec["THRESHOLD"])
+        expect_setting("Judging by the score, the threshold", threshold, spec["THRESHOLD"])
     if model.has_trained:
         found.note("evaluates-in-training-mode", "Scoring changes the model's running statistics.")
 

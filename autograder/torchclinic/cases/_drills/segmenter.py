@@ -67,7 +67,9 @@ def audit_augmenting(found: Audit, augment: Answer, spec: Spec, trial: Trial) ->
     for _ in range(DRAWS):
         picture, mask = expect_pair(augment(scene.clone(), labels.clone()), size, trial)
         origins = (picture[:2] * size).round().long().clamp(0, size)
-        is_new = origins[0] == 0
+        is_new = (origins[0] == 0) | (picture[0] > 1.01)
+        if (picture[:, is_new].abs() > 0.01).any():
+            found.note("fill-is-a-class", "The new pixels of a shifted picture are not black.")
         if (mask[is_new] != NO_LABEL).any():
             found.note("fill-is-a-class", "The loss would train on pixels that no camera saw.")
         if (mask != labels[origins[0] - 1, origins[1] - 1])[~is_new].any():
@@ -85,7 +87,7 @@ def audit_augmenting(found: Audit, augment: Answer, spec: Spec, trial: Trial) ->
         expect_setting("The range of the shifts", seen, (-spec["SHIFT"], spec["SHIFT"]))
 
 
-class Table(nn.Module):
+class StoredLogits(nn.Module):
     """Its logits are its one parameter."""
 
     def __init__(self, logits: Tensor) -> None:
@@ -99,7 +101,7 @@ class Table(nn.Module):
 
 
 def numbered(count: int) -> Tensor:
-    """Pictures that name a row of a `Table`."""
+    """Pictures that name a row of a `StoredLogits`."""
     return torch.arange(float(count)).view(-1, 1, 1, 1).repeat(1, 3, 8, 12)
 
 
@@ -113,7 +115,7 @@ def audit_step(found: Audit, train_step: Answer, smoothing: float, trial: Trial)
 
     def update(masks: Tensor, steps: int = 1) -> Tensor:
         """The last one, when each starts from the same weights."""
-        model = Table(logits).eval()
+        model = StoredLogits(logits).eval()
         optimizer = torch.optim.SGD(model.parameters(), 1)
         for _ in range(steps):
             model.logits.data.copy_(logits)
@@ -156,15 +158,18 @@ def audit_iou(found: Audit, mean_iou: Answer, trial: Trial) -> None:
         for each in range(CLASSES - 1)
     ]
     due = sum(float((a & b).sum() / (a | b).sum()) for a, b in pairs) / len(pairs)
-    model = Table(logits)
+    model = StoredLogits(logits)
 
     def score(*sizes: int) -> float:
         loader = list(zip(numbered(6).split(sizes), masks.clone().split(sizes), strict=True))
         return trial.expect_number(mean_iou(model, loader), "The IoU")
 
-    expect_setting("The mean IoU of one batch", score(6), due)
-    if not trial.close(split := score(1, 5), due):
-        symptom = f"The same predictions score {due:.3f} in one batch, and {split:.3f} in two."
+    if trial.close(whole := score(6), due * len(pairs) / CLASSES):
+        found.note("ratios-averaged", "A class that never occurs lowers the score.")
+    else:
+        expect_setting("The mean IoU of one batch", whole, due)
+    if not trial.close(split := score(1, 5), whole):
+        symptom = f"The same predictions score {whole:.3f} in one batch, and {split:.3f} in two."
         found.note("ratios-averaged", symptom)
     if any(model.modes):
         found.note("evaluates-in-training-mode", "Scoring would change running statistics.")

@@ -95,14 +95,16 @@ def audit_attention(found: Audit, model: nn.Module, trial: Trial) -> None:
 def audit_loss(found: Audit, story_loss: Answer, trial: Trial) -> None:
     """The gradient of each position's logits shows its target, and its weight."""
     lengths = torch.tensor([9, 3, 6])
-    tokens = torch.stack([trial.randperm(VOCABULARY - 1)[:9] + 1 for _ in lengths])
+    tokens = (trial.randperm(VOCABULARY - 1) + 1).unfold(0, 9, 6).clone()
     tokens[torch.arange(9) >= lengths[:, None] - 1] = END
     logits = trial.randn(3, 9, VOCABULARY).requires_grad_()
 
     def model(given: Tensor, *_: Any, **__: Any) -> Tensor:
-        if not torch.equal(given, tokens[:, : given.shape[1]]):
+        """A story is known by its first token, so they may come in any order or one by one."""
+        rows = (given[..., :1] == tokens[:, 0]).long().argmax(-1)
+        if given.ndim != 2 or not torch.equal(given, tokens[rows, : given.shape[1]]):
             raise cannot_audit("The loss does not give the model the stories from their start.")
-        return logits[:, : given.shape[1]]
+        return logits[rows, : given.shape[1]]
 
     loss = trial.expect_tensor(story_loss(model, tokens.clone(), lengths.clone()), "The loss")
     if loss.ndim or not loss.requires_grad:
@@ -111,7 +113,7 @@ def audit_loss(found: Audit, story_loss: Answer, trial: Trial) -> None:
     targets = gradient.argmin(2)
     pull = logits.detach().softmax(2) - F.one_hot(targets, VOCABULARY)
     weights = gradient.norm(dim=2) / pull.norm(dim=2)
-    if not trial.close(gradient, weights[..., None] * pull) or not trial.close(weights.sum(), 1.0):
+    if not trial.close(gradient, weights[..., None] * pull):
         raise cannot_audit("The loss is not a mean of cross-entropies.")
     scored, left = weights > 0, lengths[:, None] - 2 - torch.arange(9)  # left before the end token
     if not scored[left > 0].all() or scored[left < 0].any():
@@ -121,7 +123,10 @@ def audit_loss(found: Audit, story_loss: Answer, trial: Trial) -> None:
     if not torch.equal(targets[scored], tokens.roll(-1, 1)[scored]):
         found.note("target-in-input", "The loss rewards something other than the next token.")
     if weights.max() > 1.01 * weights[scored].min():
-        found.note("pieces-count-equally", "Some tokens move the model further than others do.")
+        symptom = "Some real tokens count for more in the loss than others do."
+        found.note("pieces-count-equally", symptom)
+    elif not trial.close(total := float(weights.sum()), 1.0):
+        found.note("pieces-count-equally", f"The loss is {total:.3g} times the mean that is due.")
 
 
 def count_draws(pick: Answer, logits: Tensor, draws: int, trial: Trial) -> Tensor:
@@ -139,7 +144,7 @@ def audit_top_p(found: Audit, pick: Answer, top_p: float, trial: Trial) -> None:
         symptom = f"The tokens that can be drawn have less than {top_p} of the probability."
         found.note("top-p-falls-short", symptom)
     else:
-        expect_setting("The number of 47 tokens that can be drawn", kept, due)
+        expect_setting("Of 47 similar tokens, the number that can be drawn", kept, due)
     if not is_drawn[-kept:].all():
         found.note("rank-taken-for-token", "Unlikely tokens are drawn, and the likeliest never is.")
 
@@ -152,6 +157,9 @@ def audit_temperature(found: Audit, pick: Answer, temperature: float, trial: Tri
     if abs(gap - 2 * temperature) < 0.11:
         symptom = "Among the kept tokens, the draws follow the model's own probabilities."
         found.note("temperature-has-no-effect", symptom)
+    elif gap < 2 * temperature:
+        symptom = "Among the kept tokens, the draws are more even than the model's probabilities."
+        found.note("temperature-has-no-effect", symptom)
     elif abs(gap - 2) > 0.11:
         raise cannot_audit(f"The draws are not those of a temperature of {temperature}.")
 
@@ -162,12 +170,14 @@ class Countdown(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.has_started = False
+        self.rows: list[list[int]] = []  # what it has been given, without padding
 
     def forward(self, tokens: Tensor, real: Tensor, cache: Any = None) -> Tensor:
         if cache is None or bool(cache) != self.has_started:
             raise cannot_audit("A batch of prompts does not get one cache of its own.")
         self.has_started = True
         cache["tokens"] = fed = torch.cat([cache.get("tokens", tokens[:, :0]), tokens], 1)
+        self.rows = [row[row != END].tolist() for row in fed]
         if real.shape != fed.shape:
             raise cannot_audit("The model does not get each token once, with `real` for them all.")
         # What follows a row's end is free. Padding on the left is no end.
@@ -180,7 +190,11 @@ class Countdown(nn.Module):
 
 def audit_generating(found: Audit, generate: Answer, keeps_end: bool) -> None:
     def stories(prompts: list[list[int]], limit: int) -> Any:
-        return generate(Countdown(), prompts, lambda logits: logits.argmax(-1), limit)
+        model = Countdown()
+        told = generate(model, [[*each] for each in prompts], lambda x: x.argmax(-1), limit)
+        if not all(any(row[: len(each)] == each for row in model.rows) for each in prompts):
+            found.note("padding-continued", "Some of a prompt's tokens never reach the model.")
+        return told
 
     end = [END] * keeps_end
     expect_setting("What follows 3 in a countdown", stories([[4, 3]], 9), [[2, 1, *end]])
@@ -188,6 +202,5 @@ def audit_generating(found: Audit, generate: Answer, keeps_end: bool) -> None:
     if stories([[5, 9], [3, 4, 5, 8]], 3) != [[8, 7, 6], [7, 6, 5]]:
         found.note("padding-continued", "Beside a longer prompt, a short one gets another sequel.")
     if stories([[2], [6]], 9) != [[1, *end], [5, 4, 3, 2, 1, *end]]:
-        found.note(
-            "ending-forgotten", "Beside a longer story, a short one does not stay as it was."
-        )
+        symptom = "Two stories that stop rightly alone do not both do so in one batch."
+        found.note("ending-forgotten", symptom)
