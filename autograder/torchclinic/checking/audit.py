@@ -47,5 +47,5 @@ def expect_setting(what: str, seen: Any, specified: Any) -> None:
     """No fault changes a setting, so a program with another one meets another specification."""
     is_close = isinstance(seen, float) and math.isclose(seen, specified, rel_tol=1e-4)
     if seen != specified and not is_close:
-        shown = f"{seen:.4g}" if isinstance(seen, float) else seen
-        raise cannot_audit(f"{what} is {shown}, where the specification has {specified}.")
+        shown, due = (f"{x:.5g}" if isinstance(x, float) else x for x in (seen, specified))
+        raise cannot_audit(f"{what} is {shown}, where the specification has {due}.")
