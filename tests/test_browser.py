@@ -12,6 +12,12 @@ HELP = [  # a cell's code, the label of the card that it shows, and something on
     (f"starter({FIRST!r})", "Starter: A line from", "astype"),
 ]
 UNREADABLE = "def mistyped(pixels):\n    scale = 255\n    return pixels / / scale"
+SLOW_ANSWER = """import os, time
+def slow(pixels):
+    while not os.path.exists({signal!r}):
+        time.sleep(0.05)
+    return pixels
+check({case!r}, slow)"""
 STUCK_RANKS = """import pathlib, time, torch.distributed as dist
 from torchclinic.probes.ranks import run_ranks
 def stuck(folder):
@@ -54,6 +60,7 @@ def test_a_learner_solves_a_case_in_jupyterlab(tmp_path):
         assert card.locator("pre").evaluate("pre => getComputedStyle(pre).wordBreak") == "normal"
 
         see_a_syntax_error(page)
+        wait_for_a_slow_check(page, tmp_path)
         interrupt_ranks(page, tmp_path)
 
         overview = scroll_to(page, page.locator(".torchclinic", has_text="Solved 0 of"))
@@ -68,6 +75,14 @@ def see_a_syntax_error(page):
     assert "Python cannot read your answer's cell: invalid syntax" in card
     assert "line 3" in card and "return pixels / / scale" in card
     assert "NameError" not in output.text_content()
+
+
+def wait_for_a_slow_check(page, folder):
+    output = start_a_new_cell(page, SLOW_ANSWER.format(signal=str(folder / "go"), case=FIRST))
+    output.get_by_text("Still checking").wait_for()
+    (folder / "go").touch()
+    output.get_by_text("Not yet: A line from").wait_for()
+    assert "Still checking" not in output.text_content()
 
 
 def interrupt_ranks(page, folder):

@@ -8,6 +8,7 @@ KERNEL = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
     "language_info": {"name": "python"},
 }
+PASSING = "torchclinic-passing"  # in the metadata of an output that is not to be kept
 FOLDED = {"cellView": "form", "jupyter": {"source_hidden": True}}  # only the first line shows
 
 

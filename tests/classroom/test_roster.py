@@ -238,6 +238,16 @@ def test_a_partners_own_homework_is_not_shared_unless_the_assignment_is_for_grou
     assert course.whose()["14"] == "12"
 
 
+def test_the_first_to_hand_in_do_not_give_their_partners_a_mark(course):
+    pairs = [(f"a{number}", f"b{number}") for number in range(5)]
+    groups = saved("\n".join(map(", ".join, pairs)), "groups.txt")
+    course.enrol("\n".join(sum(pairs, ())), "--groups", groups)
+    course.take({"a0/x.ipynb": A, "a1/x.ipynb": B})
+    assert course.whose()["b0"] == MISSING
+    course.take({"a2/x.ipynb": C, "a3/x.ipynb": A})
+    assert course.whose()["b0"] == "a0"
+
+
 def test_a_groups_mark_and_extension_reach_each_member(course, capsys):
     course.enrol(CANVAS, "--groups", saved("Red: 11, 13\n", "groups.txt"))
     course.run("due", "00", "2026-03-01T12:00Z", "--penalty", "zero")

@@ -12,6 +12,7 @@ from torchclinic.checking.catalog import load_case, pack_of
 from torchclinic.checking.judge import judge
 from torchclinic.checking.mistake import Mistake
 from torchclinic.checking.progress import ProgressFolder
+from torchclinic.checking.waiting import sign_of_life
 from torchclinic.errors import CheckFailed, ClinicError
 from torchclinic.mistakes import headline_of, registry
 from torchclinic.packs.pack import DRILLS
@@ -20,7 +21,9 @@ from torchclinic.settings import is_grading
 
 def check(id: str, answer: object) -> None:
     """Check an answer to the case `id`. Returns None if it is right, and raises if it is not."""
-    verdict, before = judge(id, answer), ProgressFolder.nearby().get(id)
+    with sign_of_life():
+        verdict = judge(id, answer)
+    before = ProgressFolder.nearby().get(id)
     if verdict.mistake is None:
         found = () if before.hints else tuple(each.mistake for each in verdict.case.mended)
         _remember(id, solved=True, found=before.found or found)

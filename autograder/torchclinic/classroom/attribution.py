@@ -101,7 +101,11 @@ class Attribution:
     def _looks_like_group_work(
         self, by_members: dict[str, dict[str, list[str]]], named: dict[str, list[str]]
     ) -> bool:
-        """Whether most groups handed in one piece of work, and not one for each member."""
+        """Whether at least half of all groups handed in one piece of work, and few several.
+
+        Where each works alone, about half of the pairs at most have one piece at any time, and
+        by then a quarter have two.
+        """
         if self.roster.groups_from == "moodle":  # whose download names a group where there is one
             return False
         sizes, alone, several = Counter(self.group_of.values()), len(named), 0
@@ -109,7 +113,8 @@ class Attribution:
             versions = {self.version(folders[0]) for folders in members.values()}
             alone += sizes[group] > 1 and len(versions) == 1
             several += len(versions) > 1
-        return alone > several
+        groups = sum(size > 1 for size in sizes.values())
+        return 2 * alone >= groups and alone > 3 * several
 
     def version(self, student: str) -> str:
         """Equal for folders that were imported with the same files."""

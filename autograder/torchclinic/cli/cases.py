@@ -5,11 +5,12 @@ from argparse import Namespace
 
 from torchclinic.checking.catalog import load_case
 from torchclinic.cli.terminal import console, table
-from torchclinic.packs import COURSE
+from torchclinic.packs import COURSE, find_chapter
 
 
 def run(arguments: Namespace) -> int:
-    listed = [(chapter, case) for chapter in COURSE.chapters for case in chapter.cases]
+    chapters = list(map(find_chapter, arguments.chapters)) or COURSE.chapters
+    listed = [(chapter, case) for chapter in chapters for case in chapter.cases]
     if arguments.json:
         cases = [
             {

@@ -12,7 +12,7 @@ def run(arguments: Namespace) -> int:
     folder = arguments.dir or Path.cwd()
     if not arguments.dir and folder == course.ROOT:
         folder /= "workspace"
-    chapters = (arguments.chapters or "").replace(",", " ").split()
+    chapters = arguments.chapters
     own = [packs.use(root) for root in arguments.pack]
     written = write_drill(folder, chapters, arguments.faults, arguments.seed, arguments.solved, own)
     path, drill = written.path, written.drill

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from nbformat import NotebookNode, from_dict
 
+from torchclinic.cell_marks import PASSING
 from torchclinic.execution.inside import size_of
 from torchclinic.execution.rules import MAX_OUTPUT
 
@@ -79,6 +80,8 @@ class Outcome:
         return str(self.error or self.excess or self.status)
 
     def collect(self, kind: str, content: dict[str, Any]) -> None:
+        if PASSING in content.get("metadata", {}):
+            return
         if "torchclinic" in content.get("metadata", {}):
             self.verdicts = [*self.verdicts[-20:], content["metadata"]["torchclinic"]]
         if kind == "execute_result" and not self.value:

@@ -17,8 +17,7 @@ from torchclinic.errors import ClinicError
 
 def run(arguments: Namespace) -> int:
     folder, name = ClassFolder.find(), arguments.name
-    numbers = (arguments.chapters or "").replace(",", " ").split()
-    chapters = sorted({packs.find_chapter(number).stem for number in numbers})
+    chapters = sorted({packs.find_chapter(number).stem for number in arguments.chapters})
     request = Request(chapters, arguments.pack, arguments.drills, arguments.faults)
     with folder.lock():
         roster = Roster(folder)

@@ -8,9 +8,9 @@ from torchclinic.errors import ClinicError
 
 
 def run(arguments: Namespace) -> int:
-    chapters = [] if arguments.pack else list(packs.COURSE.chapters)
-    if arguments.chapters is not None:
-        chapters = [packs.find_chapter(name.strip()) for name in arguments.chapters.split(",")]
+    chapters = [packs.find_chapter(name) for name in arguments.chapters]
+    if not chapters and not arguments.pack:
+        chapters = list(packs.COURSE.chapters)
     from torchclinic.authoring.source import read_source, read_sources
     from torchclinic.classroom.creating import create
 
