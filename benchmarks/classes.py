@@ -1,6 +1,6 @@
-"""`class grade` beside stock nbgrader on the same submissions, and at two class sizes. Unix only.
+"""`class grade` beside stock nbgrader and beside the floor, on the same submissions. Unix only.
 
-python benchmarks/classes.py [--chapter 01] [--students 30] [--large 300] [--no-stock]
+python benchmarks/classes.py [--chapter 01] [--students 30] [--large 300] [--stock 1,2]
 """
 
 import argparse
@@ -24,8 +24,10 @@ from nbformat.v4 import new_code_cell
 from nbgrader.api import Gradebook
 
 from torchclinic.authoring.build import select
-from torchclinic.authoring.source import read_source
+from torchclinic.authoring.source import Source, read_source
 from torchclinic.classroom.folder import CONFIG, ClassFolder
+from torchclinic.execution.rules import Rules
+from torchclinic.execution.workplace import Workplace
 
 OURS = [sys.executable, "-m", "torchclinic", "class"]
 STOCK = [sys.executable, "-m", "nbgrader", "autograde"]
@@ -92,6 +94,22 @@ def measure(root: Path, *commands: list[str]) -> Cost:
     return Cost(wall, after - before, peak.result())
 
 
+def floor(root: Path, source: Source) -> float:
+    """The seconds that everybody's answers and checks take, in turn, in one warm kernel."""
+    answers = {case.id: case.check for case in source.cases}
+    with Workplace(Rules(120)) as workplace, workplace.kernel() as kernel:
+        kernel.run(source.setup)
+        for case in source.cases:
+            kernel.run(f"{case.solution}\n{case.check}")
+        paths = root.glob("submitted/*/*/*.ipynb")
+        cells = [c for path in paths for c in nbformat.read(path, 4).cells if c.id in answers]
+        start = time.perf_counter()
+        for cell in cells:
+            kernel.run(cell.source)
+            kernel.run(answers[cell.id])
+        return time.perf_counter() - start
+
+
 def scores(root: Path, stem: str) -> dict[tuple[str, str], float]:
     with Gradebook(f"sqlite:///{root / 'gradebook.db'}") as gradebook:
         return {
@@ -106,7 +124,7 @@ def main() -> None:
     parser.add_argument("--chapter", default="01")
     parser.add_argument("--students", type=int, default=30)
     parser.add_argument("--large", type=int, default=300, help="0 leaves the large class out")
-    parser.add_argument("--no-stock", action="store_true")
+    parser.add_argument("--stock", default="1,2", help="stock processes at once; 0 for no such run")
     asked = parser.parse_args()
     [source] = select([asked.chapter])
     os.environ["PATH"] = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
@@ -115,17 +133,21 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         root = make_class(Path(temporary, "ours"), source, asked.students)
         os.environ["TORCHCLINIC_SEED"] = str(ClassFolder(root).seed(source.stem))
-        stock = {
-            "stock nbgrader": [[*STOCK, source.stem]],
-            "two stock at once": [[*STOCK, source.stem, f"--student={half}*"] for half in "ab"],
+        ways = {
+            "1": ("stock nbgrader", [[*STOCK, source.stem]]),
+            "2": ("two stock at once", [[*STOCK, source.stem, f"--student={x}*"] for x in "ab"]),
         }
+        stock = dict(ways[count] for count in asked.stock.split(",") if count != "0")
         copies = {name: without_our_plugins(root, Path(temporary, name)) for name in stock}
 
         ours = measure(root, [*OURS, "grade"])
         print(f"{'class grade':20}{ours}  {ours.wall / asked.students:.3f} s each", flush=True)
         again = measure(root, [*OURS, "grade"])
         print(f"{'again, unchanged':20}{again}  {again.wall / ours.wall:.1%} of the first")
-        for name in [] if asked.no_stock else stock:
+        least = floor(root, read_source(source))
+        ratios = f"ours is {ours.wall / least:.1f}x in wall time, {ours.cpu / least:.1f}x in CPU"
+        print(f"{'the floor':20}{least:7.2f} s wall  {ratios}", flush=True)
+        for name in stock:
             cost = measure(copies[name], *stock[name])
             if scores(copies[name], source.stem) != (marks := scores(root, source.stem)):
                 sys.exit(f"{name} gave other scores.")

@@ -4,6 +4,10 @@ import torch
 
 from torchclinic.checking.notebook import check
 from torchclinic.checking.trial import Trial
+from torchclinic.packs import COURSE
+
+# Every check needs these. Read here, they are read once for all the kernels of a fork server.
+_ = COURSE.chapters, COURSE.case_files()
 
 
 def canary(case_id: str) -> None:

@@ -93,9 +93,9 @@ def progress() -> None:
 
 
 def _solved() -> set[str]:
-    record = ProgressFolder.nearby()
+    begun = ProgressFolder.nearby().everything()
     listed = (case.id for chapter in packs.chapters() for case in chapter.cases)
-    return {case_id for case_id in listed if record.get(case_id).solved}
+    return {case_id for case_id in listed if case_id in begun and begun[case_id].solved}
 
 
 def _remember_help(id: str, case: Case, hints: int) -> None:

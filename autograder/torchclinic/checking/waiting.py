@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from torchclinic.cards import in_ipython, prose
 from torchclinic.cell_marks import PASSING
+from torchclinic.settings import is_grading
 
 PATIENCE = 0.7  # seconds
 _NOTICE = prose(
@@ -17,7 +18,7 @@ _NOTICE = prose(
 @contextmanager
 def sign_of_life() -> Iterator[None]:
     """The notice goes away when the block ends."""
-    if not in_ipython():
+    if is_grading() or not in_ipython():
         yield
         return
     from IPython.display import DisplayHandle

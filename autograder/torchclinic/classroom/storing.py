@@ -3,7 +3,7 @@
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.ledger import Ledger, LedgerEntry
 from torchclinic.classroom.manual import SetAsideScores, is_same_work, work_of
-from torchclinic.classroom.nbgraderio.gradebook import Gradebook
+from torchclinic.classroom.nbgraderio.gradebook import Gradebook, SubmittedNotebookRow
 from torchclinic.classroom.times import TIMESTAMP
 from torchclinic.files import mirror, write_json
 from torchclinic.grading.grade import Graded
@@ -43,19 +43,25 @@ def copy_to_gradebook(
 ) -> None:
     """Copying a result again changes nothing."""
     aside = SetAsideScores(folder, assignment, student)
-    for notebook in gradebook.submission(assignment, student).notebooks:
-        result = entry["notebooks"][notebook.name]
-        cases = {case["grade_id"]: case for case in result["cases"]}
-        for grade in notebook.grades:
-            case, work = cases[grade.name], work_of(entry, grade)
-            grade.auto_score = None if case["status"] == "manual" else case["score"]
-            aside.bring_back(grade, work)
-            if grade.manual_score is None:
-                is_unresolved = grade.needs_manual_grade and aside.needs_a_look(grade, work)
-                grade.needs_manual_grade = grade.auto_score is None or is_unresolved
-        for comment in notebook.comments:
-            comment.auto_comment = "No response." if comment.name in result["untouched"] else None
-    gradebook.save()
+    with gradebook.editing(assignment, student) as submission:
+        for notebook in submission.notebooks:
+            _copy_notebook(notebook, entry, aside)
     aside.save()
     if not entry["is_recorded"]:
         Ledger(folder, assignment).write(student, {**entry, "is_recorded": True})
+
+
+def _copy_notebook(
+    notebook: SubmittedNotebookRow, entry: LedgerEntry, aside: SetAsideScores
+) -> None:
+    result = entry["notebooks"][notebook.name]
+    cases = {case["grade_id"]: case for case in result["cases"]}
+    for grade in notebook.grades:
+        case, work = cases[grade.name], work_of(entry, grade)
+        grade.auto_score = None if case["status"] == "manual" else case["score"]
+        aside.bring_back(grade, work)
+        if grade.manual_score is None:
+            is_unresolved = grade.needs_manual_grade and aside.needs_a_look(grade, work)
+            grade.needs_manual_grade = grade.auto_score is None or is_unresolved
+    for comment in notebook.comments:
+        comment.auto_comment = "No response." if comment.name in result["untouched"] else None

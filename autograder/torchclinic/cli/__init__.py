@@ -29,6 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if arguments.command not in ("explain", "doctor"):  # these help with any install
             expect_recent()
+        if arguments.command not in ("examine", "sim"):  # these run the user's program
+            # jsonschema, which nbformat imports, would spend seconds on a grammar that no
+            # notebook's schema uses. It does without if this import fails.
+            sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
         if "device" in arguments:
             _choose_device(arguments.device)
         # Each command is a module, so that none waits for the imports of another.

@@ -75,9 +75,7 @@ def _for_your_own_code(menu: Menu) -> None:
     add_json(menu.add("doctor", "describe this install of PyTorch, and name its problems"))
 
     sim = menu.add("sim", "run a script for CUDA on the simulated accelerator")
-    sim.add_argument(
-        "--memory", type=values.size, metavar="SIZE", help="default: 8G"
-    )
+    sim.add_argument("--memory", type=values.size, metavar="SIZE", help="default: 8G")
     sim.add_argument(
         "--virtual-time", action="store_true", help="make `time` read the simulated clock"
     )

@@ -94,6 +94,7 @@ class Master:
             named += ["torch._dynamo"] * ("torch" in named)  # torch imports it on first use
         named += ["numpy.testing"] * ("numpy" in named)
         named += ["torchclinic.checking.canary"] * ("torchclinic" in named or bool(self.cases))
+        named += ["torchclinic.triage.notebook"] * ("torchclinic.explain" in named)
         shared = [name for name in named if name.split(".")[0] in _LIBRARIES]
         ids = {case.id for case in self.cases.values()}
         checks = [COURSE.module_of(path) for id, path in COURSE.case_files().items() if id in ids]

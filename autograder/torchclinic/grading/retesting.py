@@ -32,6 +32,8 @@ def place_of_last_test(
 
 
 def _is_rivals(case: CaseCells, cells: list[NotebookNode], at: int) -> bool:
+    if not case.rivals:
+        return False
     signs = {*marks(cells[at]), told_in(cells[at])}
     if any(signs.intersection(cell_ids(rival)) for rival in case.rivals):
         return True

@@ -109,6 +109,10 @@ class Pack:
 
     def case_files(self) -> dict[str, Path]:
         """Every case's file by its id. The folder is the chapter."""
+        return self._case_files
+
+    @cached_property
+    def _case_files(self) -> dict[str, Path]:
         found: dict[str, Path] = {}
         for path in sorted(self.folder_of(self.checks).glob("[!_.]*/[!_.]*.py")):
             first = found.setdefault(self.case_id(path.stem.replace("_", "-")), path)

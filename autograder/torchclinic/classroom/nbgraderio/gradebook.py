@@ -12,13 +12,14 @@ from nbgrader.coursedir import CourseDirectory
 from sqlalchemy import or_
 from sqlalchemy.engine import make_url
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.orm import subqueryload
+from sqlalchemy.orm import subqueryload, with_polymorphic
 
 from torchclinic.errors import ClinicError
 
 AssignmentRow: TypeAlias = api.Assignment
 NotebookRow: TypeAlias = api.Notebook
 SubmissionRow: TypeAlias = api.SubmittedAssignment
+SubmittedNotebookRow: TypeAlias = api.SubmittedNotebook
 GradeRow: TypeAlias = api.Grade
 
 
@@ -41,6 +42,17 @@ class Gradebook(api.Gradebook):
             self.update_or_create_student(student)
             with self.db.no_autoflush:  # SQLAlchemy would warn of half-made rows
                 return self.add_submission(assignment, student)
+
+    @contextmanager
+    def editing(self, assignment: str, student: str) -> Iterator[SubmissionRow]:
+        """One submission, whose changes are stored together at the end of the block."""
+        submission = self.submission(assignment, student)
+        cells = self.db.query(with_polymorphic(api.BaseCell, "*")).join(api.Notebook)
+        # While these are held, no grade or comment needs a query of its own for its cell.
+        _held = cells.filter(api.Notebook.assignment_id == submission.assignment_id).all()
+        with self.db.no_autoflush:
+            yield submission
+        self.save()
 
     def loaded(
         self, assignment: AssignmentRow, students: list[str] | None = None, *, grades: bool = False
