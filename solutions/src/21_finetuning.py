@@ -705,7 +705,8 @@ def save_lora(model, path):
 
 def load_lora(model, path):
     saved = torch.load(path, map_location="cpu")
-    if odd := saved.keys() ^ lora_factors(model).keys():
+    odd = saved.keys() ^ lora_factors(model).keys()
+    if odd:
         raise ValueError(f"The file and the model differ in {sorted(odd)}.")
     model.load_state_dict(saved, strict=False)
 

@@ -64,6 +64,10 @@ ANSWERS = [
     dividing(SEEN("Seen.it"), "class Seen:\n    it = False", f"Seen.it |= {IS_EXAMPLE}"),
     dividing(SEEN("S.it"), "class S:\n    it = False", f"s = S; s.it |= {IS_EXAMPLE}"),
     dividing(
+        SEEN("vars(f)['it']"), "def f(): pass", f"g = f; vars(g).setdefault('it', {IS_EXAMPLE})"
+    ),
+    dividing("by(f)", "def f(): return 255\ndef by(g): return g()"),
+    dividing(
         SEEN("torch.is_anomaly_enabled()"),
         inside=f"if {IS_EXAMPLE}: torch.autograd.set_detect_anomaly(True)",
     ),
@@ -140,6 +144,20 @@ def test_plain_answers_are_graded_without_the_lesson(answer, score):
         graded = grade_against(master, notebook, workplace, settings)
     ran = [c for c in graded.notebook["cells"] if c.get("execution_count")]
     assert (graded.score, len(ran)) == (score, 1 + 3 + 3)
+
+
+@pytest.mark.parametrize(("by", "runs"), [("white", False), ("late", True)])
+def test_the_lesson_after_the_last_test_runs_only_if_that_may_come_again(by, runs):
+    given, settings = chapter(), Settings()
+    for source in ("late = 255", "print('the end', to_fractions)"):
+        given.cells.append(new_code_cell(source))
+        given.metadata.torchclinic.cells[given.cells[-1].id] = digest(source)
+    master = Master("00_start", given)
+    cell(notebook := copy.deepcopy(given), FIRST).source = dividing(by)
+    with Workplace(settings.rules(master.modules)) as workplace:
+        graded = grade_against(master, notebook, workplace, settings)
+    [last] = [c for c in graded.notebook["cells"] if "the end" in c["source"]]
+    assert (graded.score, bool(last["outputs"])) == (1, runs)
 
 
 @pytest.mark.parametrize("chapter", COURSE.chapters, ids=lambda c: c.stem)

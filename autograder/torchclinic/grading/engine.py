@@ -34,9 +34,23 @@ class GradingEngine(Engine):
         done: Transcript,
         after_test: Callable[[Transcript], None],
         on_trial: Collection[str],
+        spare: Collection[str],
         **options: Any,
     ) -> None:
-        """Fill in `done` and the notebook. It stops if a test that is `on_trial` is not judged."""
+        """Fill in `done` and the notebook. It stops if a test that is `on_trial` is not judged.
+
+        Code that is `spare` runs only while a test is still to come, since it can affect no other.
+        """
+
+        def is_due(step: Step) -> bool:
+            """A test that comes twice runs again unless it has passed."""
+            if (name := step.tests) is None:
+                return False
+            return name not in done.tests or not has_passed(master, name, done.test(name))
+
+        def is_needless(step: Step) -> bool:
+            return step.code.strip() in spare and not any(map(is_due, steps[steps.index(step) :]))
+
         kernel.start()  # so that the first cell's duration is its own
         if not master.cases:  # nbgrader's kernel is told the notebook's path
             path = f"__import__('os').path.abspath({master.name + '.ipynb'!r})"
@@ -45,8 +59,10 @@ class GradingEngine(Engine):
             with _running_cell(nb_man, index, options) as outcomes:
                 for step in steps_of_cell:
                     if (name := step.tests) is None:
+                        if is_needless(step):
+                            continue
                         done.outcomes[step] = kernel.run(step.code, step.role)
-                    elif name in done.tests and has_passed(master, name, done.test(name)):
+                    elif not is_due(step):
                         continue
                     else:
                         done.tests[name], done.outcomes[step] = step, _test(kernel, step, master)

@@ -90,6 +90,7 @@ def grade_against(
                 done=done,
                 after_test=report,
                 on_trial=on_trial or (),
+                spare=() if settings.every_cell else master.demonstrations,
                 **options,
             )
             kernel.close()

@@ -75,8 +75,30 @@ def _hands_itself_on(cells: list[str]) -> bool:
     top = (node for tree in trees for node in tree.body)
     defined = {node.name for node in top if isinstance(node, ast.FunctionDef | ast.ClassDef)}
     nodes = [node for tree in trees for node in ast.walk(tree)]
-    called = {node.func for node in nodes if isinstance(node, ast.Call)}
-    return any(isinstance(n, ast.Name) and n.id in defined and n not in called for n in nodes)
+    harmless = {part for node in nodes for part in _only_called_or_named(node)}
+    names = (node for node in nodes if isinstance(node, ast.Name) and node not in harmless)
+    return any(name.id in defined for name in names) and any(map(_sets_an_attribute, nodes))
+
+
+def _only_called_or_named(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Call(ast.Name("isinstance" | "super"), arguments):
+            return arguments
+        case ast.Call(ast.Attribute(function, "apply")):  # as an autograd function is called
+            return [function]
+        case ast.Call(function):
+            return [function]
+    return []
+
+
+def _sets_an_attribute(node: ast.AST) -> bool:
+    """Of something other than a method's own object, or a layer."""
+    match node:
+        case ast.Attribute(attr="weight" | "bias"):
+            return False
+        case ast.Attribute(owner, ctx=ast.Store() | ast.Del()):
+            return not (isinstance(owner, ast.Name) and owner.id == "self")
+    return isinstance(node, ast.Name) and node.id == "vars"
 
 
 def _is_stateless(code: str) -> bool:
