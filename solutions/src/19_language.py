@@ -644,10 +644,6 @@ def next_token_loss(logits, labels):
 
 
 # %% role="solution"
-def attend_causally(layer, queries, keys, values):
-    return F.scaled_dot_product_attention(queries, keys, values, is_causal=True)
-
-
 class Block(nn.Module):
     def __init__(self, width, heads):
         super().__init__()
@@ -662,7 +658,10 @@ class Block(nn.Module):
     def forward(self, x, layer, attend):
         thirds = self.qkv(self.norm1(x)).chunk(3, dim=2)  # each is (batch, time, width)
         split = [third.unflatten(2, (self.heads, -1)).transpose(1, 2) for third in thirds]
-        mixed = attend(layer, *split)  # (batch, heads, time, share)
+        if attend is None:
+            mixed = F.scaled_dot_product_attention(*split, is_causal=True)
+        else:
+            mixed = attend(layer, *split)  # (batch, heads, time, share), as each input is
         x = x + self.out(mixed.transpose(1, 2).flatten(2))
         return x + self.down(F.gelu(self.up(self.norm2(x)), approximate="tanh"))
 
@@ -684,7 +683,7 @@ class GPT(nn.Module):
             positions = torch.arange(tokens.shape[1], device=tokens.device)
         x = self.token_table(tokens) + self.position_table(positions)
         for layer, block in enumerate(self.blocks):
-            x = block(x, layer, attend or attend_causally)
+            x = block(x, layer, attend)
         return self.head(self.norm(x))
 
 

@@ -92,10 +92,8 @@ def _only_called_or_named(node: ast.AST) -> list[ast.expr]:
 
 
 def _sets_an_attribute(node: ast.AST) -> bool:
-    """Of something other than a method's own object, or a layer."""
+    """Of something other than a method's own object."""
     match node:
-        case ast.Attribute(attr="weight" | "bias"):
-            return False
         case ast.Attribute(owner, ctx=ast.Store() | ast.Del()):
             return not (isinstance(owner, ast.Name) and owner.id == "self")
     return isinstance(node, ast.Name) and node.id == "vars"
