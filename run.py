@@ -2,6 +2,7 @@
 
 python run.py            open the course in JupyterLab
 python run.py test       lint, types and tests; --changed runs fewer, --slow runs more
+python run.py gpu        all that needs an NVIDIA GPU, with a report to send
 python run.py ARGS...    torchclinic ARGS...
 """
 

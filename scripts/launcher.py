@@ -110,7 +110,7 @@ def install(*, for_tests: bool) -> None:
         )
     if not python("-c", "import torchvision", quiet=True):
         say(
-            "torchvision does not fit your build of torch, and chapters 03 and 04 need it. "
+            "torchvision does not fit your build of torch, and the chapters on pictures need it. "
             "Uninstall it, and take it from the same selector on pytorch.org as torch."
         )
     for stamp in stamps:
@@ -147,10 +147,9 @@ def test(options: list[str]) -> int:
 
 
 def main(arguments: list[str]) -> int:
-    testing = arguments[:1] == ["test"]
     try:
-        install(for_tests=testing)
-        if testing:
+        install(for_tests=arguments[:1] in (["test"], ["gpu"]))
+        if arguments[:1] == ["test"]:
             return test(arguments[1:])
     except Stop as stop:
         say(str(stop))
@@ -161,6 +160,8 @@ def main(arguments: list[str]) -> int:
     if not arguments or arguments[0].startswith("-") and arguments[0] not in TOP_LEVEL_FLAGS:
         arguments = ["lab", *arguments]
     command = [str(PYTHON), "-P", "-m", "torchclinic", *arguments]
+    if arguments[0] == "gpu":
+        command = [str(PYTHON), str(ROOT / "scripts" / "gpu_report.py"), *arguments[1:]]
     # So that `!pip` and `!torchclinic` in a notebook mean this environment's.
     os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ.get('PATH', '')}"
     if os.name == "posix":

@@ -691,14 +691,16 @@ for epoch in range(2):
     if dist.get_rank() == 0:
         print(f"epoch {epoch}: {len(loader)} steps, training accuracy {right / len(dataset):.0%}")
 
-dist.barrier()  # no rank leaves the group while another is still using it
+del model  # it holds on to the group, whose threads must end before Python does
 dist.destroy_process_group()
 """
 torchrun(SCRIPT, "--standalone", "--nproc-per-node=2")
 
 # %% [markdown]
 # Sixty steps an epoch, where one process would need 120. Leave out `--nproc-per-node` and you get a single
-# process. Leave out `set_device` and every rank piles onto the first GPU.
+# process. Leave out `set_device` and every rank piles onto the first GPU. Leave out `del model` and, on a busy
+# machine, a rank may die after its last line, with `terminate called without an active exception`. On Windows,
+# `--standalone` needs a library that torch is built without, so there the cell shows other options.
 #
 # If a job hangs in its very *first* collective, or stops with an NCCL error, suspect the machine before your
 # code. `NCCL_DEBUG=INFO` shows the call that failed. If `NCCL_P2P_DISABLE=1` cures a hang, the machine is

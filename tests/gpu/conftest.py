@@ -38,7 +38,7 @@ def program():
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
-            timeout=200,
+            timeout=900,
         )
         print(done.stdout)
         assert may_fail or done.returncode == 0, done.stdout[-500:]

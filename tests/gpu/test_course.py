@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from torchclinic.packs import COURSE
+
 pytestmark = pytest.mark.gpu
 
 
@@ -45,3 +47,10 @@ def test_checks_pass_after_a_failed_kernel(program):
                 print(verdict.note)
     """
     assert "Restart the kernel" in program(code)
+
+
+def test_a_notebook_is_graded_on_cuda_in_a_confined_kernel(program):
+    path = str(COURSE.solutions / "05_training.ipynb")
+    arguments = ["check", path, "--device", "cuda", "--every-cell", "--timeout", "300"]
+    said = program(f"from torchclinic.cli import main; raise SystemExit(main({arguments}))")
+    assert "passed" in said and "Note:" not in said

@@ -179,3 +179,15 @@ def test_notebooks_run_ranks_at_once_and_a_killed_one_takes_its_ranks_along(tmp_
             owner.kill()
     assert len(family) >= 2
     assert eventually(lambda: all(map(launching.is_gone, family))), "a rank outlived its owner"
+
+
+def test_the_work_of_a_launchers_child_counts_as_the_ranks():
+    """Or a long backward pass under Windows' `python.exe` would look like sleep, and so a hang."""
+    busy = "import time\nwhile time.process_time() < 0.5: pass\nprint(flush=True); input()"
+    idle = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {busy!r}])"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", idle], **pipes) as launcher:
+        launcher.stdout.readline()
+        seconds = launching.cpu_seconds(psutil.Process(launcher.pid))
+        launcher.communicate(b"\n")
+    assert seconds >= 0.45

@@ -87,6 +87,7 @@ def launch(
 def _supervise(readers: list[JournalReader], processes: list[psutil.Process]) -> None:
     ranks = [reader.rank for reader in readers]
     quiet_since, cpu_then = time.monotonic(), 0.0
+    measured_at, cpu = quiet_since, [0.0]
     while True:
         gone = list(map(launching.is_gone, processes))  # first: a rank writes before it goes
         has_news = any([reader.catch_up() for reader in readers])  # noqa: C419 (all must read)
@@ -98,7 +99,8 @@ def _supervise(readers: list[JournalReader], processes: list[psutil.Process]) ->
         if all(rank.has_ended for rank in ranks):
             return
 
-        cpu = list(map(launching.cpu_seconds, processes))
+        if time.monotonic() > measured_at + 0.25:  # it lists every process, which takes a while
+            measured_at, cpu = time.monotonic(), list(map(launching.cpu_seconds, processes))
         is_working = any(not rank.has_ended and not rank.waiting_in for rank in ranks)
         patience = SILENT_SECONDS if is_working else QUIET_SECONDS
         if has_news or sum(cpu) - cpu_then > 0.2 * QUIET_SECONDS:

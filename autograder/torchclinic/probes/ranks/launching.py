@@ -73,9 +73,12 @@ def is_gone(process: psutil.Process) -> bool:
 
 
 def cpu_seconds(process: psutil.Process) -> float:
+    """With its children's: in a Windows venv, python.exe only starts the real interpreter."""
+    total = 0.0
     with suppress(psutil.Error):
-        return sum(process.cpu_times()[:2])
-    return 0.0
+        for member in (process, *process.children()):
+            total += sum(member.cpu_times()[:2])
+    return total
 
 
 def end(processes: list[psutil.Process]) -> None:
