@@ -659,6 +659,7 @@ SCRIPT = """
 import os
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # imported after the group is made, it would keep the group alive
 import torch.nn.functional as F
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
@@ -691,16 +692,18 @@ for epoch in range(2):
     if dist.get_rank() == 0:
         print(f"epoch {epoch}: {len(loader)} steps, training accuracy {right / len(dataset):.0%}")
 
-del model  # it holds on to the group, whose threads must end before Python does
+del model  # this would keep the group alive too
 dist.destroy_process_group()
 """
 torchrun(SCRIPT, "--standalone", "--nproc-per-node=2")
 
 # %% [markdown]
 # Sixty steps an epoch, where one process would need 120. Leave out `--nproc-per-node` and you get a single
-# process. Leave out `set_device` and every rank piles onto the first GPU. Leave out `del model` and, on a busy
-# machine, a rank may die after its last line, with `terminate called without an active exception`. On Windows,
-# `--standalone` needs a library that torch is built without, so there the cell shows other options.
+# process. Leave out `set_device` and every rank piles onto the first GPU. On Windows, `--standalone` needs a
+# library that torch is built without, so there the cell shows other options.
+#
+# The two lines with comments let the group's threads end before Python does. Without them, on a busy machine, a rank
+# now and then dies after its last line, with `terminate called without an active exception`.
 #
 # If a job hangs in its very *first* collective, or stops with an NCCL error, suspect the machine before your
 # code. `NCCL_DEBUG=INFO` shows the call that failed. If `NCCL_P2P_DISABLE=1` cures a hang, the machine is
