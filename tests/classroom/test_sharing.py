@@ -1,4 +1,4 @@
-"""Moving a class, and sharing it, in the ways that docs/sharing.md gives."""
+"""Moving a class, and sharing it, in the ways that docs/nbgrader.md gives."""
 
 import os
 import shutil
