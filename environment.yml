@@ -26,9 +26,9 @@ dependencies:
   - onnxscript>=0.5
   - papermill>=2.6
   - psutil>=5.9
-  - python-dateutil>=2.8
+  - python-dateutil>=2.8.2
   - rich>=13
-  - safetensors>=0.4
+  - safetensors>=0.4.3
   - sqlalchemy>=1.4
   - transformers>=4.56
   - pip

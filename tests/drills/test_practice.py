@@ -17,11 +17,11 @@ from torchclinic import packs
 from torchclinic.checking.catalog import chapters_teaching
 from torchclinic.checking.progress import ProgressFolder
 from torchclinic.cli import main
-from torchclinic.drills import practice
+from torchclinic.drills import papers, practice
 from torchclinic.drills.editing import edited
 from torchclinic.drills.making import make
 from torchclinic.drills.naming import draw_names, renamed, renamed_prose
-from torchclinic.drills.planning import draw_plan, stock_of
+from torchclinic.drills.planning import Plan, draw_plan, stock_of
 from torchclinic.errors import CheckFailed, ClinicError
 from torchclinic.mistakes import registry
 
@@ -173,3 +173,10 @@ def test_pack_check_proves_a_program_and_names_a_fault_that_does_not_show(tmp_pa
     practice.programs_of.cache_clear()
     assert main(["pack", "check", str(root), "--seeds", "1"]) == 1
     assert "should find input-changed" in capsys.readouterr().out
+
+
+def test_a_paper_installs_on_colab_what_any_of_its_programs_needs():
+    chosen = [each for each in PROGRAMS if each.name in ("rents", "export", "storyteller")]
+    drills = {each.name: make(Plan(each, each.as_written, ()), None) for each in chosen}
+    first = papers.notebook(papers.Paper("Final", "", drills, {}))["cells"][0]
+    assert len(drills) == 3 and "onnxruntime" in first["source"]

@@ -5,10 +5,18 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+from filelock import FileLock
+
 CHECKOUT = Path(__file__).parents[2]
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
+UV = sys.executable, "-m", "uv"
+_THIS_RUN = os.environ.get("PYTEST_XDIST_TESTRUNUID", uuid.uuid4().hex)
 _INHERITED_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "JUPYTER_PATH")
 
 
@@ -56,15 +64,29 @@ class Environment:
         print(self.prefix.name, self.run("python", "--version").strip(), *versions, sep=", ")
 
 
-def venv(prefix, *requirements):
-    """A kept venv is used again, but never with the copy of the course that it had."""
-    made = Environment(prefix)
-    if prefix.exists():
-        made.pip("uninstall", "--yes", "torchclinic")
-    else:
-        run(sys.executable, "-m", "venv", prefix)
-    made.pip("install", "--no-compile", *requirements)
+def once_a_run(prefix, build):
+    """Workers share a kept environment. The first to need it brings it up to date."""
+    made, stamp = Environment(prefix), prefix.with_suffix(".run")
+    with FileLock(prefix.with_suffix(".lock")):
+        if not stamp.exists() or stamp.read_text("utf-8") != _THIS_RUN:
+            build(made)
+            stamp.write_text(_THIS_RUN, encoding="utf-8")
     return made
+
+
+def fill_venv(made, *requirements, python=sys.executable):
+    """With uv, which is quick, and keeps one copy of what the environments have in common."""
+    if not made.prefix.exists():
+        run(*UV, "venv", "--seed", "--python", python, made.prefix)
+    run(*UV, "pip", "install", "--compile-bytecode", "--python", made.prefix, *requirements)
+
+
+def create_with_conda(prefix, *arguments, **options):
+    program = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if not program:
+        pytest.skip("micromamba, mamba and conda are not on PATH")
+    variables = {**os.environ, "CONDA_OVERRIDE_CUDA": ""}
+    run(program, *arguments, "--yes", "--prefix", prefix, env=variables, **options)
 
 
 def snapshot(folder):

@@ -31,6 +31,7 @@ def wheel(repository, tmp_path_factory):
 def prefixes(tmp_path_factory):
     """Where a module makes its environments, of several GB each."""
     if kept := os.environ.get("TORCHCLINIC_TEST_KEEP"):
+        Path(kept).mkdir(parents=True, exist_ok=True)
         yield Path(kept)
     else:
         folder = tmp_path_factory.mktemp("environments")

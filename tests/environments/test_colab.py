@@ -1,10 +1,12 @@
-"""A stand-in for Colab: the versions that it publishes, and none of our other dependencies.
+"""A stand-in for Colab: its Python and its packages, and none of our other dependencies.
 
+The versions are those that github.com/googlecolab/backend-info gave in August 2026.
 It has neither Colab's own kernel class nor its page, nor a GPU.
 """
 
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell
 
-from tests.environments.building import Environment, run, venv
+from tests.environments.building import Environment, create_with_conda, fill_venv, once_a_run, run
 from tests.environments.marks import CHAPTERS, assert_full_marks
 from tests.notebooks import cell, save
 from torchclinic.authoring.colab import INSTALL
@@ -20,13 +22,17 @@ from torchclinic.authoring.source import read_source
 from torchclinic.packs import find_chapter
 
 pytestmark = pytest.mark.slow
+PYTHON = "3.13"
 SHIPPED = """
     torch==2.11.0 torchvision==0.26.0 ipykernel==6.17.1 ipython==7.34.0 jupyter_client==7.4.9
     traitlets==5.7.1 numpy==2.1.3 matplotlib==3.10.0 psutil==5.9.5 cloudpickle==3.1.2
-    safetensors==0.8.0 filelock nbformat nbclient pillow
+    safetensors==0.8.0 filelock==3.32.3 nbformat==5.11.1 nbclient==0.10.4 pillow==11.3.0
+    beautifulsoup4==4.13.5 transformers==5.15.0 huggingface_hub==1.27.0 pip==24.1.2
+    protobuf==5.29.6 ml_dtypes==0.6.0 flatbuffers==25.12.19 typing_extensions==4.16.0
+    sympy==1.14.0 packaging==26.3 setuptools==75.2.0
 """.split()
 ONNX = {"onnx", "onnxruntime", "onnxscript"}
-WITH_LESSON = ("01_tensors", "10_ddp", "13_export")
+FROM_A_URL = ("01_tensors", "13_export")
 STARTUP = "import sys, types\nsys.modules['google.colab'] = types.ModuleType('google.colab')\n"
 EXECUTE = """
 import sys, nbclient, nbformat
@@ -36,18 +42,43 @@ nbformat.write(notebook, sys.argv[1])
 """
 
 
+def colabs_python(prefixes):
+    """A program of that name may be pyenv's, and refuse to start."""
+    found = shutil.which(f"python{PYTHON}")
+    if found and subprocess.run([found, "--version"], capture_output=True).returncode == 0:
+        return found
+    made = Environment(prefixes / "colab-python")
+    if not made.prefix.exists():
+        create_with_conda(made.prefix, "create", "--channel", "conda-forge", f"python={PYTHON}")
+    return made.program("python")
+
+
 @pytest.fixture(scope="module")
 def image(prefixes):
-    made = venv(prefixes / "colab", *SHIPPED)
-    made.describe("ipython", "ipykernel", "nbclient", "numpy")
+    def build(made):
+        fill_venv(made, *SHIPPED, python=colabs_python(prefixes))
+
+    made = once_a_run(prefixes / "colab", build)
+    assert made.run("python", "--version").startswith(f"Python {PYTHON}.")
+    made.describe("ipython", "ipykernel", "numpy", "protobuf")
     return made, made.packages()
 
 
+def layer_over(image, prefix):
+    """An environment that sees the image's packages, and keeps what is installed to itself."""
+    image.run("python", "-m", "venv", "--without-pip", prefix)
+    layer = Environment(prefix)
+    where = "python", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"
+    Path(layer.run(*where).strip(), "image.pth").write_text(image.run(*where), encoding="utf-8")
+    return layer
+
+
 class Runtime:
-    """One notebook in an empty folder, on a machine that has never seen the course."""
+    """An empty folder, on a machine that has never seen the course."""
 
     def __init__(self, image, repository, folder):
-        (self.environment, self.shipped), self.repository = image, repository
+        (below, self.shipped), self.repository = image, repository
+        self.environment = layer_over(below, folder / "python")
         self.content, self.profile = folder / "content", folder / "ipython"
         self.content.mkdir()
         startup = self.profile / "profile_default" / "startup"
@@ -74,10 +105,15 @@ class Runtime:
 
 @pytest.fixture
 def runtime(image, repository, tmp_path):
-    made = Runtime(image, repository, tmp_path)
-    yield made
-    if added := made.environment.packages().keys() - made.shipped.keys():
-        made.environment.pip("uninstall", "--yes", *added)
+    return Runtime(image, repository, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def with_wheel(image, repository, wheel, tmp_path_factory):
+    """Shared, so that only its first notebook has to install the course."""
+    made = Runtime(image, repository, tmp_path_factory.mktemp("runtime"))
+    shutil.copy(wheel, made.content)
+    return made
 
 
 def outputs(*cells):
@@ -101,12 +137,16 @@ def keep_set_up(notebook, source):
     notebook.cells = [notebook.cells[0], new_code_cell(source.setup, id="set-up")]
 
 
+def passed(notebook):
+    verdicts = [o.get("metadata", {}).get("torchclinic") for o in outputs(*notebook.cells)]
+    return {verdict["case"] for verdict in verdicts if verdict and verdict["passed"]}
+
+
 def assert_solved(runtime, notebook, source):
     assert errors(*notebook.cells) == []
-    verdicts = [o.get("metadata", {}).get("torchclinic") for o in outputs(*notebook.cells)]
-    assert {v["case"] for v in verdicts if v and v["passed"]} == {c.id for c in source.cases}
+    assert passed(notebook) == {case.id for case in source.cases}
     packages = runtime.environment.packages()
-    assert runtime.shipped.items() <= packages.items()  # torch among them
+    assert runtime.shipped.items() <= packages.items()  # torch and protobuf among them
     assert not packages.keys() & {"jupyterlab", "nbgrader", "papermill"}
     if source.stem == "13_export":
         assert ONNX <= packages.keys() - runtime.shipped.keys()
@@ -125,7 +165,7 @@ def download(notebook, path):
     return save(saved, path)
 
 
-@pytest.mark.parametrize("stem", [c.stem for c in CHAPTERS if c.stem in WITH_LESSON])
+@pytest.mark.parametrize("stem", [c.stem for c in CHAPTERS if c.stem in FROM_A_URL])
 def test_a_whole_chapter_runs_from_a_git_url_and_its_download_is_graded(runtime, stem, tmp_path):
     notebook, source = runtime.open(stem, f"git+{runtime.repository.as_uri()}")
     solve(notebook, source)
@@ -135,19 +175,27 @@ def test_a_whole_chapter_runs_from_a_git_url_and_its_download_is_graded(runtime,
     assert_full_marks(Environment(Path(sys.prefix)), path, [find_chapter(stem)])
 
 
-@pytest.mark.parametrize("stem", [c.stem for c in CHAPTERS if c.stem not in WITH_LESSON])
-def test_the_checks_pass_from_an_uploaded_wheel(runtime, stem, wheel):
-    shutil.copy(wheel, runtime.content)
-    notebook, source = runtime.open(stem)
+@pytest.mark.parametrize("stem", [c.stem for c in CHAPTERS if c.stem not in FROM_A_URL])
+def test_a_whole_chapter_runs_from_an_uploaded_wheel(with_wheel, stem):
+    notebook, source = with_wheel.open(stem)
+    solve(notebook, source)
+    assert_solved(with_wheel, with_wheel.execute(notebook), source)
+
+
+def test_a_drill_is_written_and_its_key_passes(with_wheel):
+    notebook, source = with_wheel.open("01_tensors")
     keep_set_up(notebook, source)
-    for case in source.cases:
-        notebook.cells += [new_code_cell(case.solution), new_code_cell(case.check)]
-    assert_solved(runtime, runtime.execute(notebook), source)
+    notebook.cells.append(
+        new_code_cell("import torchclinic\ntorchclinic.drill(seed=1, solved=True)")
+    )
+    assert errors(*with_wheel.execute(notebook).cells) == []
+    (key,) = with_wheel.content.glob("drill-*.ipynb")
+    executed = with_wheel.execute(nbformat.read(key, 4))
+    assert errors(*executed.cells) == [] and len(passed(executed)) == 1
 
 
-def test_a_failed_check_shows_the_line_and_explain_knows_the_last_error(runtime, wheel):
-    shutil.copy(wheel, runtime.content)
-    notebook, source = runtime.open("01_tensors")
+def test_a_failed_check_shows_the_line_and_explain_knows_the_last_error(with_wheel):
+    notebook, source = with_wheel.open("01_tensors")
     keep_set_up(notebook, source)
     line = "return brighter.view(7, 7, 7, 7, 7)"
     steps = {
@@ -159,7 +207,7 @@ def test_a_failed_check_shows_the_line_and_explain_knows_the_last_error(runtime,
         "explain": "from torchclinic import explain\nexplain()",
     }
     notebook.cells += [new_code_cell(code, id=name) for name, code in steps.items()]
-    notebook = runtime.execute(notebook)
+    notebook = with_wheel.execute(notebook)
     assert [each.id for each in notebook.cells if errors(each)] == ["check", "rank", "mistake"]
     failed = cell(notebook, "check")
     assert "Your cell, line 3, in brighten" in shown(failed) and line in shown(failed)

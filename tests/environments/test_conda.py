@@ -1,39 +1,32 @@
 """`environment.yml`, made from conda-forge alone."""
 
 import json
-import os
-import shutil
-import tomllib
 
 import pytest
 import yaml
 
-from tests.environments.building import CHECKOUT, Environment, run
+from tests.environments.building import CHECKOUT, PROJECT, create_with_conda, once_a_run
 from tests.environments.marks import CHAPTERS, assert_full_marks, copy_solutions
 
-pytestmark = pytest.mark.slow
 CONDA_NAMES = {"torch": "pytorch", "matplotlib": "matplotlib-base"}
 
 
 @pytest.fixture(scope="module")
 def conda(repository, prefixes):
-    program = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if not program:
-        pytest.skip("micromamba, mamba and conda are not on PATH")
-    made = Environment(prefixes / "conda")
-    if made.prefix.exists():
-        made.pip("install", "--editable", repository)
-    else:
-        create = ("env", "create", "--yes", "--prefix", made.prefix, "-f", "environment.yml")
-        run(program, *create, cwd=repository, env={**os.environ, "CONDA_OVERRIDE_CUDA": ""})
+    def build(made):
+        if made.prefix.exists():
+            made.pip("install", "--editable", repository)
+        else:
+            create_with_conda(made.prefix, "env", "create", "-f", "environment.yml", cwd=repository)
+
+    made = once_a_run(prefixes / "conda", build)
     made.describe("onnx", "onnxruntime", "onnxscript", "jupyterlab", "nbgrader", "numpy")
     return made
 
 
 def test_the_file_asks_for_what_pyproject_does():
-    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
-    wanted = {f"python{project['requires-python']}", "pip"}
-    for requirement in project["dependencies"]:
+    wanted = {f"python{PROJECT['requires-python']}", "pip"}
+    for requirement in PROJECT["dependencies"]:
         name, sign, version = requirement.partition(">=")
         wanted.add(CONDA_NAMES.get(name, name) + sign + version)
     file = yaml.safe_load((CHECKOUT / "environment.yml").read_text("utf-8"))
@@ -43,6 +36,7 @@ def test_the_file_asks_for_what_pyproject_does():
     assert file["channels"] == ["conda-forge", "nodefaults"]
 
 
+@pytest.mark.slow
 def test_pip_installed_only_the_course(conda):
     records = [json.loads(path.read_bytes()) for path in conda.prefix.glob("conda-meta/*.json")]
     assert all("conda-forge" in record["channel"] for record in records)
@@ -51,5 +45,6 @@ def test_pip_installed_only_the_course(conda):
     assert [name.partition("-")[0] for name in installed - owned] == ["torchclinic"]
 
 
+@pytest.mark.slow
 def test_the_solutions_get_full_marks(conda, repository, tmp_path):
     assert_full_marks(conda, copy_solutions(repository, tmp_path / "solutions"), CHAPTERS)

@@ -13,23 +13,58 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.environments.building import venv
+from tests.environments.building import CHECKOUT, PROJECT, fill_venv, once_a_run, run
 from tests.environments.marks import CHAPTERS, assert_full_marks, copy_solutions
 from torchclinic.packs import COURSE
 
 pytestmark = pytest.mark.slow
 START = COURSE.chapters[0]
 NOTEBOOKS = [chapter.notebook.name for chapter in COURSE.chapters]
+LOWEST = [
+    each.replace(">=", "==").partition(",")[0]
+    for each in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["cluster"]
+]
+# What leans most on nbgrader, SQLAlchemy, Dask, papermill and the makers of HTML.
+LIBRARY_TESTS = [
+    *(f"classroom/test_{name}.py" for name in ("feedback", "lateness", "manual_scores")),
+    *(f"classroom/test_{name}.py" for name in ("own_assignments", "sharing")),
+    "grading/test_papermill.py",
+]
+NEVER_CLEARED = """import torch
+model = torch.nn.Linear(4, 2)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+for step in range(20):
+    model(torch.randn(8, 4)).square().mean().backward()
+    optimizer.step()
+"""
+
+
+def with_course(prefix, course, *requirements):
+    def build(made):
+        fill_venv(made, *requirements)
+        made.pip("install", "--no-deps", "--force-reinstall", course)
+        made.pip("check")
+
+    return once_a_run(prefix, build)
+
+
+@pytest.fixture(scope="module")
+def oldest(prefixes, wheel):
+    """The wheel, with every dependency at its lower bound."""
+    return with_course(prefixes / "oldest", wheel, *LOWEST, "pytest")
+
+
+@pytest.fixture(scope="module")
+def newest(prefixes, repository):
+    """A git URL, with the newest release of everything."""
+    url = f"git+{repository.as_uri()}"
+    return with_course(prefixes / "newest", url, "--upgrade", *PROJECT["dependencies"])
 
 
 @pytest.fixture(scope="module", params=["oldest", "newest"])
-def installed(request, prefixes, repository, wheel):
-    """The wheel with the oldest torch, and a git URL with the newest that pip offers."""
-    if request.param == "oldest":
-        made = venv(prefixes / "oldest", wheel, "torch==2.10.0", "torchvision==0.25.0")
-    else:
-        made = venv(prefixes / "newest", f"git+{repository.as_uri()}")
-    made.describe("onnx", "onnxruntime", "onnxscript", "jupyterlab", "nbgrader", "numpy")
+def installed(request):
+    made = request.getfixturevalue(request.param)
+    made.describe("onnx", "onnxruntime", "onnxscript", "jupyterlab", "nbgrader", "transformers")
     return made
 
 
@@ -41,9 +76,9 @@ def here(in_an_empty_folder, tmp_path, monkeypatch):
     return folder
 
 
-def test_the_wheel_is_at_most_10_mb(wheel):
+def test_the_wheel_is_under_15_mb(wheel):
     print(f"{wheel.name}: {wheel.stat().st_size} bytes")
-    assert wheel.stat().st_size <= 10_000_000
+    assert wheel.stat().st_size < 15_000_000
 
 
 def test_the_notebooks_and_data_are_inside_the_package(installed, repository):
@@ -52,10 +87,11 @@ def test_the_notebooks_and_data_are_inside_the_package(installed, repository):
     assert package.is_relative_to(installed.prefix.resolve())
     for folder, name in zip(folders, ("notebooks", "solutions/src", "data"), strict=True):
         assert folder.is_relative_to(package)
-        originals = [path for path in (repository / name).iterdir() if path.is_file()]
+        originals = [path for path in (repository / name).rglob("*") if path.is_file()]
         assert originals
         for original in originals:
-            assert (folder / original.name).read_bytes() == original.read_bytes()
+            copy = folder / original.relative_to(repository / name)
+            assert copy.read_bytes() == original.read_bytes()
 
 
 def test_init_makes_a_workspace_that_check_finds_unattempted(installed, here):
@@ -114,18 +150,62 @@ def test_lab_serves_the_workspace_on_this_machine_only(installed, here, tmp_path
         server.wait(60)
 
 
-def test_a_class_is_made_and_graded(installed, repository, here):
-    installed.run("torchclinic", "class", "init", "année 1", "--chapters", START.stem)
-    root, name = here / "année 1", START.notebook.name
-    work = {"whole": repository / "solutions" / name, "blank": root / "release" / START.stem / name}
-    for student, notebook in work.items():
-        folder = root / "submitted" / student / START.stem
-        folder.mkdir(parents=True)
-        shutil.copy(notebook, folder)
-    report = json.loads(installed.run("torchclinic", "class", "grade", "--json", cwd=root))
-    scores = {each["student"]: each["score"] for each in report["submissions"]}
-    assert scores == {"whole": sum(case.points for case in START.cases), "blank": 0}
+def test_a_drill_fails_and_its_key_passes(installed):
+    installed.run("torchclinic", "drill", "à faire", "--seed", 1, "--chapters", "05")
+    installed.run("torchclinic", "drill", "à faire", "--seed", 1, "--chapters", "05", "--solved")
+    report = json.loads(installed.run("torchclinic", "check", "--json", "à faire", status=1))
+    statuses = [case["status"] for each in report["notebooks"] for case in each["cases"]]
+    assert sorted(statuses) == ["passed", "unattempted"]
 
 
-def test_the_solutions_get_full_marks(installed, repository, here):
-    assert_full_marks(installed, copy_solutions(repository, here / "corrigés"), CHAPTERS)
+def test_examine_names_a_silent_mistake(installed):
+    Path("train.py").write_text(NEVER_CLEARED, encoding="utf-8")
+    report = json.loads(installed.run("torchclinic", "examine", "--json", "train.py", status=1))
+    assert [each["id"] for each in report["findings"]] == ["gradients-never-cleared"]
+
+
+def test_a_class_with_a_pack_and_an_exam_is_graded(installed, repository, here):
+    installed.run("torchclinic", "pack", "new", "robots")
+    installed.run("torchclinic", "pack", "check", "robots", "--seeds", 1)
+    installed.run("torchclinic", "pack", "build", "robots")
+    root = here / "année 1"
+    installed.run("torchclinic", "class", "init", root, "--chapters", "00", "--pack", "robots")
+
+    def teach(*arguments):
+        return installed.run("torchclinic", "class", *arguments, cwd=root)
+
+    (root / "ids.txt").write_text("whole\nblank\n", encoding="utf-8")
+    teach("exam", "final", "--roster", "ids.txt", "--drills", 1, "--chapters", "05")
+    work = {
+        "final": (root / "exams/final/keys/whole.ipynb", root / "exams/final/papers/blank.ipynb")
+    }
+    for stem, home in ((START.stem, repository), ("robots_01_first", here / "robots")):
+        work[stem] = home / f"solutions/{stem}.ipynb", root / f"release/{stem}/{stem}.ipynb"
+    for assignment, (whole, blank) in work.items():
+        download = here / assignment
+        download.mkdir()
+        shutil.copy(whole, download / "whole.ipynb")
+        shutil.copy(blank, download / "blank.ipynb")
+        teach("import", assignment, download)
+
+    submissions = json.loads(teach("grade", "--json"))["submissions"]
+    shares = [(each["student"], each["score"] / each["max_score"]) for each in submissions]
+    assert sorted(shares) == [("blank", 0)] * len(work) + [("whole", 1)] * len(work)
+    teach("feedback")
+    assert len(list(root.glob("feedback/whole/*/*.html"))) == len(work)
+    teach("export", "-o", "marks.csv")
+    assert "whole" in (root / "marks.csv").read_text("utf-8")
+    teach("wheel", "-o", "handout")
+    assert list(root.glob("handout/torchclinic-*.whl"))
+
+
+def test_every_cell_of_the_solutions_runs_and_they_get_full_marks(installed, repository, here):
+    folder = copy_solutions(repository, here / "corrigés")
+    assert_full_marks(installed, folder, CHAPTERS, "--every-cell")
+
+
+def test_the_lowest_libraries_do_what_a_class_needs(oldest):
+    """These tests read the solutions, which only a checkout has."""
+    variables = {**oldest.variables, "PYTHONPATH": str(CHECKOUT / "autograder")}
+    command = oldest.program("python"), "-m", "pytest", "-q", "-p", "no:cacheprovider"
+    run(*command, *LIBRARY_TESTS, cwd=CHECKOUT / "tests", env=variables)

@@ -25,7 +25,7 @@ def _install():
     if "google.colab" not in sys.modules:
         return
     source = "{source}"
-    steps = [[name] for name in {extras} if not importlib.util.find_spec(name)]
+    steps = [[name] for name in {extras} if not importlib.util.find_spec(name)]{pinning}
     if not importlib.util.find_spec("torchclinic"):
         source = max(glob.glob("torchclinic-*.whl"), default=source)
         if not source:
@@ -39,6 +39,13 @@ def _install():
 
 
 _install()"""
+_PINNING = """
+    if steps:  # take releases that fit Colab's packages: the newest would replace its protobuf
+        import tempfile
+
+        with tempfile.NamedTemporaryFile(delete=False) as pins:
+            subprocess.run([sys.executable, "-m", "pip", "list", "--format=freeze"], stdout=pins)
+        steps = [["--constraint", pins.name, *step] for step in steps]"""
 
 
 def _setting() -> Path:
@@ -79,7 +86,9 @@ def install_cell(stems: Iterable[str]) -> NotebookNode:
     names = dict.fromkeys(map(COURSE.chapter_name, stems))
     repo, extras = repository(), [each for name in names for each in _NOT_ON_COLAB.get(name, [])]
     code = _INSTALL.format(
-        source=repo and f"git+https://github.com/{repo}", extras=json.dumps(extras)
+        source=repo and f"git+https://github.com/{repo}",
+        extras=json.dumps(extras),
+        pinning=_PINNING if extras else "",
     )
     return folded(code, INSTALL)
 

@@ -107,11 +107,14 @@ def _points(drill: Drill) -> int:
 
 
 def _install_cell(paper: Paper) -> Json:
-    """For Colab, as the last chapter that the programs need has it."""
-    last = max(drill.after for drill in paper.drills.values())
-    chapter = [chapter for chapter in COURSE.chapters if chapter.stem[:2] <= last][-1]
-    cells = json.loads(chapter.notebook.read_bytes())["cells"]
-    return next({**c, "source": "".join(c["source"])} for c in cells if c["id"] == "colab-install")
+    """For Colab. Of the cells in the programs' chapters, the longest installs the most."""
+    cells = []
+    for drill in paper.drills.values():
+        chapter = [chapter for chapter in COURSE.chapters if chapter.stem[:2] <= drill.after][-1]
+        stored = json.loads(chapter.notebook.read_bytes())["cells"]
+        cell = next(each for each in stored if each["id"] == "colab-install")
+        cells.append({**cell, "source": "".join(cell["source"])})
+    return max(cells, key=lambda cell: len(cell["source"]))
 
 
 def _markdown(text: str, id: str) -> Json:
