@@ -31,6 +31,7 @@ dependencies:
   - safetensors>=0.4.3
   - sqlalchemy>=1.4
   - transformers>=4.56
+  - typer  # transformers needs it, and its conda package does not say so
   - pip
   - pip:
       - --editable .

@@ -17,7 +17,14 @@ CHECKOUT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
 UV = sys.executable, "-m", "uv"
 _THIS_RUN = os.environ.get("PYTEST_XDIST_TESTRUNUID", uuid.uuid4().hex)
-_INHERITED_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "JUPYTER_PATH")
+_MUCH_USED = "torchvision, torch._inductor.compile_fx, matplotlib.pyplot, ipykernel.kernelapp"
+_INHERITED_PYTHON = (
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONDONTWRITEBYTECODE",
+    "VIRTUAL_ENV",
+    "JUPYTER_PATH",
+)
 
 
 def run(*command, status=0, **options):
@@ -78,7 +85,8 @@ def fill_venv(made, *requirements, python=sys.executable):
     """With uv, which is quick, and keeps one copy of what the environments have in common."""
     if not made.prefix.exists():
         run(*UV, "venv", "--seed", "--python", python, made.prefix)
-    run(*UV, "pip", "install", "--compile-bytecode", "--python", made.prefix, *requirements)
+    run(*UV, "pip", "install", "--python", made.prefix, *requirements)
+    made.run("python", "-c", f"import {_MUCH_USED}")  # a confined kernel cannot save bytecode
 
 
 def create_with_conda(prefix, *arguments, **options):

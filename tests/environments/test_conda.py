@@ -25,7 +25,7 @@ def conda(repository, prefixes):
 
 
 def test_the_file_asks_for_what_pyproject_does():
-    wanted = {f"python{PROJECT['requires-python']}", "pip"}
+    wanted = {f"python{PROJECT['requires-python']}", "pip", "typer"}
     for requirement in PROJECT["dependencies"]:
         name, sign, version = requirement.partition(">=")
         wanted.add(CONDA_NAMES.get(name, name) + sign + version)
