@@ -15,7 +15,7 @@ dependencies:
   - jupyter_client>=8
   - jupyterlab>=4.2
   - jupytext>=1.16
-  - matplotlib-base>=3.8
+  - matplotlib-base>=3.9
   - nbformat>=5.10
   - nbgrader>=0.9.5,<0.10
   - mistune>=3

@@ -82,15 +82,14 @@ def test_the_wheel_is_under_15_mb(wheel):
 
 
 def test_the_notebooks_and_data_are_inside_the_package(installed, repository):
-    code = "from torchclinic.course import *; print(PACKAGE, NOTEBOOKS, SOURCES, DATA, sep='\\n')"
-    package, *folders = map(Path, installed.run("python", "-c", code).splitlines())
-    assert package.is_relative_to(installed.prefix.resolve())
-    for folder, name in zip(folders, ("notebooks", "solutions/src", "data"), strict=True):
-        assert folder.is_relative_to(package)
+    code = "from torchclinic.course import ROOT; print(ROOT)"
+    root = Path(installed.run("python", "-c", code).strip())
+    assert root.is_relative_to(installed.prefix.resolve())
+    for name in ("notebooks", "solutions/src", "data"):
         originals = [path for path in (repository / name).rglob("*") if path.is_file()]
         assert originals
         for original in originals:
-            copy = folder / original.relative_to(repository / name)
+            copy = root / original.relative_to(repository)
             assert copy.read_bytes() == original.read_bytes()
 
 
