@@ -7,6 +7,7 @@ import pytest
 
 from tests.programs_tried import PROGRAMS, tries
 from torchclinic.checking.catalog import cases_teaching
+from torchclinic.checking.cells import run_cell
 from torchclinic.checking.views import failure
 from torchclinic.drills import proving
 from torchclinic.drills.editing import edited, fit_together
@@ -66,7 +67,7 @@ def test_the_key_of_another_specification_cannot_be_audited(source):
 @every_program
 def test_the_example_runs_with_faults(source):
     drill = make(proving.full_plan(source, 0), Random(0))
-    namespace = proving.run_cell(drill, drill.starter)
+    namespace = run_cell(drill.set_up, drill.starter, "starter")
     before = set(namespace)
     exec(drill.example, namespace)
     assert set(namespace) > before

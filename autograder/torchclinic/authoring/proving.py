@@ -1,7 +1,6 @@
 """Proving a case: its starter fails, its solution passes and each trial answer gets its verdict."""
 
 import importlib.util
-import linecache
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from torchclinic import trials
 from torchclinic.authoring.source import CaseBlock, Source
 from torchclinic.checking import views
 from torchclinic.checking.catalog import load_case
+from torchclinic.checking.cells import run_cell
 from torchclinic.checking.judge import judge
 from torchclinic.errors import ClinicError, blaming
 from torchclinic.notebookio.names import without_magics
@@ -29,11 +29,8 @@ def answers_path(pack: Pack, case_id: str) -> Path:
 
 def defined_by(code: str, label: str, source: Source, block: CaseBlock) -> object:
     """The answer that a cell gives after the chapter's set-up cell and nothing else."""
-    filename, namespace = f"<{label} of {block.id}>", {"__name__": "__main__"}
-    linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
     with blaming(source.path, f"The set-up cell and the {label} of {block.id}"):
-        exec(without_magics(source.setup), namespace)
-        exec(compile(code, filename, "exec"), namespace)
+        namespace = run_cell(without_magics(source.setup), code, f"{label} of {block.id}")
         return eval(block.answer, namespace)
 
 

@@ -75,3 +75,11 @@ def share_memory(a: torch.Tensor, b: torch.Tensor) -> bool:
 def same_entries(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Whether two tensors hold the same numbers, in whatever order and shape."""
     return sorted(a.flatten().tolist()) == sorted(b.flatten().tolist())
+
+
+def raises(action: Callable[[], object]) -> bool:
+    try:
+        action()
+    except Exception:
+        return True
+    return False

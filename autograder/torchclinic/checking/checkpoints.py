@@ -58,15 +58,3 @@ def expect_safe_loading(load: Callable[[Path], object], folder: Path) -> None:
             ask="What would a file have to hold for the safe loader to accept it?",
             at=_calls[0],
         )
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names[:5]) + ", …" * (len(names) > 5)
-
-
-def raises(action: Callable[[], object]) -> bool:
-    try:
-        action()
-    except Exception:
-        return True
-    return False

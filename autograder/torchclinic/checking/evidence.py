@@ -192,3 +192,7 @@ class Picture:
     def html(self) -> str:
         source = f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
         return f'<img src="{source}" alt="{html.escape(self.words)}" style="max-width:100%">'
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names[:5]) + ", …" * (len(names) > 5)

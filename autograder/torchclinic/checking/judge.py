@@ -131,8 +131,16 @@ def _judge_on(
     place = mistake.at or (place_of_error(error) if error else None)
     # Tracebacks would keep the check's tensors and data loaders alive as long as the verdict.
     mistake.__traceback__ = mistake.__cause__ = mistake.__context__ = None
-    found_out = _describe(error), place, printed.getvalue(), source_of(answer)
-    return Verdict(case_id, case, mistake, *found_out, requirements_met=trial.requirements_met)
+    return Verdict(
+        case_id,
+        case,
+        mistake,
+        error=_describe(error),
+        place=place,
+        printed=printed.getvalue(),
+        source=source_of(answer),
+        requirements_met=trial.requirements_met,
+    )
 
 
 def _expect_code(answer: object) -> None:

@@ -37,6 +37,10 @@ class Mistake(Exception):
         self.at = at
         self.faults = faults or {}
 
+    def showing(self, *evidence: "str | Evidence", at: Place | None = None) -> "Mistake":
+        """A copy with one run's evidence, for a mistake that is declared beforehand."""
+        return Mistake(self.code, self.headline, *evidence, ask=self.ask, at=at)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Mistake, (self.code, self.headline), vars(self)
 

@@ -11,6 +11,7 @@ from torchclinic.checking.case import Case
 from torchclinic.checking.catalog import load_case, pack_of
 from torchclinic.checking.judge import judge
 from torchclinic.checking.mistake import Mistake
+from torchclinic.checking.overview import next_step, overview
 from torchclinic.checking.progress import ProgressFolder
 from torchclinic.checking.waiting import sign_of_life
 from torchclinic.errors import CheckFailed, ClinicError
@@ -39,7 +40,7 @@ def check(id: str, answer: object) -> None:
 def _next_step(id: str) -> View:
     if (pack := pack_of(id)).name == DRILLS:
         return prose("`drill()` makes another." if load_case(id).mended else "")
-    return views.next_step(homework.as_chapters() or pack.chapters, _solved() | {id}, id)
+    return next_step(homework.as_chapters() or pack.chapters, _solved() | {id}, id)
 
 
 def _made(id: str, mistake: Mistake) -> set[str]:
@@ -89,7 +90,7 @@ def progress() -> None:
     chapters = homework.as_chapters() or packs.chapters()
     chapter = ProgressFolder.nearby().last_worked_on(chapters)
     headlines = [headline_of(id, id) for id in sorted(ProgressFolder.nearby().found_unaided())]
-    show(views.overview(chapters, _solved(), chapter.cases[0].id, headlines))
+    show(overview(chapters, _solved(), chapter.cases[0].id, headlines))
 
 
 def _solved() -> set[str]:

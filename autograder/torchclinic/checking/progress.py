@@ -36,10 +36,10 @@ class ProgressFolder:
     def around(cls, folder: Path) -> "ProgressFolder":
         """That of the workspace around a folder, or else of the folder itself."""
         here = folder.resolve()
-        around = (
-            f for f in (here, *here.parents) if (f / STATE_FOLDER / "workspace.json").exists()
-        )
-        return cls(next(around, here))
+        for each in (here, *here.parents):
+            if (each / STATE_FOLDER / "workspace.json").exists():
+                return cls(each)
+        return cls(here)
 
     def path(self, case_id: str) -> Path:
         return self.folder / f"{case_id}.json"
@@ -60,9 +60,8 @@ class ProgressFolder:
         if old is None and path.exists():
             write_atomically(path.with_suffix(".damaged"), path.read_bytes())
         if new != old:
-            write_json(
-                path, {"format": FORMAT, **{k: v for k, v in asdict(new).items() if v != ()}}
-            )
+            filled = {name: value for name, value in asdict(new).items() if value != ()}
+            write_json(path, {"format": FORMAT, **filled})
         now = time.time_ns()  # finer than the file system's own clock
         os.utime(path, ns=(now, now))
 

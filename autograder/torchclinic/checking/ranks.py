@@ -9,8 +9,15 @@ from torchclinic.probes.ranks import Hang, Rank, RankError, launch
 
 
 def on_ranks(function: Callable[..., Any], *args: Any, **options: Any) -> list[Any]:
-    """Each rank's result. The options are those of `rank_records`."""
-    return [rank.result for rank in rank_records(function, *args, **options)]
+    """Each rank's result. The options are those of `rank_records`.
+
+    A rank that finds a `Mistake` returns it, and it is raised here.
+    """
+    results = [rank.result for rank in rank_records(function, *args, **options)]
+    for result in results:
+        if isinstance(result, Mistake):
+            raise result
+    return results
 
 
 def rank_records(

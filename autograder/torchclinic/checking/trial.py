@@ -66,6 +66,12 @@ class Trial:
         except TypeError:
             raise wrong_type(yours, "a single number", what) from None
 
+    def expect_numbers(self, yours: Any, wanted: str, each: str) -> list[float]:
+        """`wanted` is as "a list of losses", and `each` as "A loss"."""
+        if not isinstance(yours, list | tuple):
+            raise wrong_type(yours, wanted)
+        return [self.expect_number(number, each) for number in yours]
+
     def expect_tuple(self, yours: Any, *parts: str, what: str = "Your result") -> tuple[Any, ...]:
         if not isinstance(yours, tuple | list) or len(yours) != len(parts):
             raise wrong_type(yours, f"the {len(parts)} values `({', '.join(parts)})`", what)

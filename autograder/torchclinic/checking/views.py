@@ -1,14 +1,12 @@
-"""Verdicts, hints and progress as the learner sees them, in plain text and in HTML."""
+"""Verdicts, hints and solutions as the learner sees them, in plain text and in HTML."""
 
-from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING
 
 from torchclinic.cards import View, card, code, prose
 from torchclinic.checking.case import DOCS, Case
 from torchclinic.checking.diagnosis import Diagnosis, Exhibit
 from torchclinic.checking.mistake import Mistake
-from torchclinic.markup import BLUE, GREEN, GREY, RED, fold, inline, listing, paragraph, tint
-from torchclinic.packs import Chapter
+from torchclinic.markup import BLUE, GREEN, RED, fold, listing
 
 if TYPE_CHECKING:
     from torchclinic.checking.judge import Verdict
@@ -26,9 +24,17 @@ def diagnosis_of(verdict: "Verdict", mistake: Mistake) -> Diagnosis:
         Exhibit(item) if isinstance(item, str) else Exhibit(item.text(), is_listing=True)
         for item in mistake.evidence
     ]
-    found = evidence, verdict.place, verdict.error, mistake.ask, mistake.faults
-    unmet = "".join(verdict.case.requirements[verdict.requirements_met :][:1])
-    return Diagnosis(mistake.code, mistake.headline, *found, unmet)
+    unmet = verdict.case.requirements[verdict.requirements_met :]
+    return Diagnosis(
+        mistake.code,
+        mistake.headline,
+        evidence,
+        line=verdict.place,
+        error=verdict.error,
+        question=mistake.ask,
+        faults=mistake.faults,
+        requirement=unmet[0] if unmet else "",
+    )
 
 
 def _requirements(verdict: "Verdict") -> list[View]:
@@ -104,53 +110,3 @@ def starter(case: Case, source: str) -> View:
     parts = [code("Copy this into the answer cell, and run it:", source)]
     note = prose("The case counts as unsolved again, with no hint seen.", "opacity:0.8")
     return card(BLUE, f"Starter: {case.title}", [*parts, note])
-
-
-def _link(chapter: Chapter) -> str:
-    style = "color:inherit;text-decoration:underline"
-    return f'<a href="{chapter.stem}.ipynb" style="{style}">{chapter.stem}</a>'
-
-
-def next_step(chapters: Sequence[Chapter], solved: Set[str], start: str | None = None) -> View:
-    """The first open case, counting on from the case `start` and then from the beginning."""
-    cases = [(chapter, case) for chapter in chapters for case in chapter.cases]
-    ids = [case.id for _, case in cases]
-    at = ids.index(start) if start in ids else 0
-    for chapter, case in cases[at:] + cases[:at]:
-        if case.id not in solved:
-            said = f"Next: “{case.title}” in "
-            html = f'<div style="margin:6px 0">{inline(said)}{_link(chapter)}.</div>'
-            return View(f"{said}`{chapter.stem}.ipynb`.", html)
-    return prose("You have solved every case.")
-
-
-def overview(
-    chapters: Sequence[Chapter], solved: Set[str], start: str | None, found: Sequence[str] = ()
-) -> View:
-    """`found` are the mistakes that the learner has found in drills with no help."""
-    parts, done_in_all = [], 0
-    width = max(len(chapter.stem) for chapter in chapters)
-    for chapter in chapters:
-        marks = [case.id in solved for case in chapter.cases]
-        done_in_all += sum(marks)
-        count = f"{sum(marks)} of {len(marks)}"
-        text = f"{chapter.stem:{width}}  {count:>8}  {''.join('○●'[mark] for mark in marks)}"
-        bar = "".join(
-            '<span style="display:inline-block;width:14px;height:10px;margin-right:2px;'
-            f'background:{tint(GREEN, 1) if mark else tint(GREY, 0.3)}"></span>'
-            for mark in marks
-        )
-        cases = "".join(
-            paragraph(f"{'○✓'[case.id in solved]} {case.title} `{case.id}`", "margin:2px 18px")
-            for case in chapter.cases
-        )
-        column = '<span style="display:inline-block;width:{}em">{}</span>'.format
-        summary = f"{column(11, _link(chapter))}{column(5, count)}{bar}"
-        html = f'<details><summary style="cursor:pointer">{summary}</summary>{cases}</details>'
-        parts.append(View(text, html))
-    total = sum(len(chapter.cases) for chapter in chapters)
-    if found:
-        parts.append(prose(f"In drills, you have found {len(found)} unaided:", "font-weight:600"))
-        parts += (prose(f"✓ {headline}", "margin:1px 0") for headline in found)
-    parts.append(next_step(chapters, solved, start))
-    return card(BLUE, f"Solved {done_in_all} of {total} cases", parts)

@@ -103,5 +103,5 @@ def _planted(fault: Fault, wrong: str, right: str) -> Planted:
     parts = (n for n in ast.parse(right).body if isinstance(n, ast.FunctionDef | ast.ClassDef))
     holders = [part.name for part in parts if [*part.decorator_list, part][0].lineno <= number]
     where = f"`{holders[-1]}`" if holders else "the lines at the top"
-    facts = fault.mistake, fault.symptom, fault.difficulty, fault.why
-    return Planted(*facts, where, "\n".join(lines))
+    change = "\n".join(lines)
+    return Planted(fault.mistake, fault.symptom, fault.difficulty, fault.why, where, change)

@@ -1,43 +1,26 @@
 """Proving a program fair: the key passes, and each fault shows, alone and beside others."""
 
-import linecache
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import combinations
 from random import Random
 
-from torchclinic.checking import Case
+from torchclinic.checking.cells import run_cell
 from torchclinic.checking.judge import Verdict, judge_case
 from torchclinic.checking.views import failure
 from torchclinic.drills.declaring import Fault
-from torchclinic.drills.making import Drill, make
+from torchclinic.drills.judging import drill_case
+from torchclinic.drills.making import VERSION, Drill, make
 from torchclinic.drills.planning import MOST_FAULTS, Plan, can_join, draw_plan, draw_spec
 from torchclinic.drills.sources import ProgramSource
 from torchclinic.errors import ClinicError, blaming
 from torchclinic.mistakes import registry
 
 
-def run_cell(drill: Drill, code: str) -> dict[str, object]:
-    """What a notebook holds after its set-up and this cell."""
-    filename, namespace = f"<drill {hash(code):x}>", dict[str, object](__name__="__main__")
-    linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
-    exec(drill.set_up, namespace)
-    exec(compile(code, filename, "exec"), namespace)
-    return namespace
-
-
 def verdict_on(drill: Drill, code: str, seed: int) -> Verdict:
-    audit = import_module(drill.audit).audit
-    case = Case(
-        title=drill.title,
-        difficulty=3,
-        minutes=0,
-        check=lambda answer, trial: audit(answer, drill.spec, trial),
-        hints=(),
-        why="",
-        runs_on=drill.runs_on,  # type: ignore[arg-type]
-    )
-    return judge_case(drill.program, case, eval(drill.answer, run_cell(drill, code)), seed)
+    """As an exam's paper would give it, which does not know what was planted."""
+    case = drill_case({**vars(drill), "version": VERSION, "planted": []})
+    namespace = run_cell(drill.set_up, code, f"drill {hash(code):x}")
+    return judge_case(drill.program, case, eval(drill.answer, namespace), seed)
 
 
 def unfair(plan: Plan, seed: int) -> Iterator[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from torchclinic.checking.answers import chapter_with, solution_code
+from torchclinic.checking.cells import run_cell
 from torchclinic.checking.judge import judge
 from torchclinic.lessons.expected import NotSolvedYet, once_written
 from torchclinic.settings import is_grading
@@ -52,8 +53,7 @@ def earlier_answer(case_id: str) -> Any:
     call = cells[f"check-{case_id}"]
 
     def defined_by(code: str) -> Any:
-        names: dict[str, Any] = {"__name__": "__main__"}
-        exec(f"{set_up}\n{code}", names)
+        names = run_cell(set_up, code, f"answer to {case_id}")
         return eval(call, names | {"check": lambda id, answer: answer})
 
     try:

@@ -6,7 +6,7 @@ BATCHES_COUNT_EQUALLY = KnownMistake(
     "batches-count-equally",
     "Batches of different sizes count the same.",
     "A mean of means gives the samples of a short batch more weight than the others. Weight each "
-    "batch by its number of samples.",
+    "batch by its number of samples, or of tokens where the mean is over those.",
 )
 LOSS_SUMMED = KnownMistake(
     "loss-summed",

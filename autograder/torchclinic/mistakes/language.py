@@ -15,12 +15,6 @@ END_TOKEN_IGNORED = KnownMistake(
     "The model is never taught to stop. When one token serves as both, find the padding by "
     "each text's length.",
 )
-PIECES_COUNT_EQUALLY = KnownMistake(
-    "pieces-count-equally",
-    "Each piece of a batch is averaged over its own tokens.",
-    "A token of a short text then weighs more than one of a long text. Sum the losses, and "
-    "divide by the count of the whole batch.",
-)
 PACKED_TEXTS_MIX = KnownMistake(
     "packed-texts-mix",
     "Texts that share a row read each other.",

@@ -33,3 +33,13 @@ def differing(yours: dict[str, Any], expected: dict[str, torch.Tensor]) -> list[
         for name, tensor in expected.items()
         if not (isinstance(yours.get(name), torch.Tensor) and torch.equal(yours[name], tensor))
     ]
+
+
+def held_gradient(weights: Iterable[torch.Tensor]) -> torch.Tensor:
+    """What is in their `.grad`, as one vector, with zeros where there is nothing."""
+    return flat(torch.zeros_like(each) if each.grad is None else each.grad for each in weights)
+
+
+def reaches(output: torch.Tensor, *weights: torch.Tensor) -> bool:
+    """Whether each of them gets a gradient other than zero from the sum of `output`."""
+    return output.requires_grad and all(each.any() for each in gradients(output.sum(), *weights))

@@ -182,7 +182,7 @@ PROGRAM = Program(
         Fault("positions-restart", {"[:, -new:]": "[:, :new]"}),
         Fault("target-in-input", {"tokens[:, 1:], reduction": "tokens[:, :-1], reduction"}, 1),
         Fault("end-token-ignored", {"scored = real[:, 1:]": "scored = tokens[:, 1:] != END"}, 3),
-        Fault("pieces-count-equally", {MEAN: "((costs * scored).sum(1) / scored.sum(1)).mean()"}),
+        Fault("batches-count-equally", {MEAN: "((costs * scored).sum(1) / scored.sum(1)).mean()"}),
         Fault("top-p-falls-short", {NUCLEUS: "shares.cumsum(1) < TOP_P\n    kept[:, 0] = True"}, 3),
         Fault(
             "temperature-has-no-effect",

@@ -66,7 +66,7 @@ TRIES = [
     ("cannot-audit", {"(~ended).nonzero()": "(~ended & (chosen != END)).nonzero()"}),
     (None, {"    logits = model(tokens[:, :-1], real[:, :-1])\n": ONE_BY_ONE}),
     ("padding-continued", {"tensor(prompt)": "tensor(prompt[-min(map(len, prompts)) :])"}),
-    ("pieces-count-equally", {".sum() / scored.sum()": ".mean()"}),
+    ("batches-count-equally", {".sum() / scored.sum()": ".mean()"}),
     ("temperature-has-no-effect", {"ranked / TEMPERATURE": "ranked * TEMPERATURE"}),
     ("ending-forgotten", {"ended.all()": "ended.any()"}),
 ]

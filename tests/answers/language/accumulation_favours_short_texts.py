@@ -2,7 +2,7 @@ import torch.nn.functional as F
 
 from tests.trials import right, wrong
 
-STARTER = "pieces-count-equally"
+STARTER = "batches-count-equally"
 
 
 def count(pieces):

@@ -53,18 +53,22 @@ def late_factor(kept: Kept) -> float:
 
 
 def audit_rates(found: Audit, steps: Sequence[KeptStep], spec: Spec) -> None:
-    """A curve may reach 0 at the last update, or just after it."""
     rates, per_epoch = [float(step.rates[0]) for step in steps], len(steps) // spec["EPOCHS"]
     if not math.isclose(rates[0], spec["RATE"], rel_tol=1e-4):  # it may have begun to fall
         first = steps[0].optimizer.param_groups[0].get("initial_lr", rates[0])
         expect_setting("The first learning rate", float(first), spec["RATE"])
-    done = torch.arange(len(rates))
+    if not follows_schedule(torch.tensor(rates), spec, atol=1e-6):
+        listed = ", ".join(f"{rate:.2g}" for rate in rates[:9]) + ", …" * (len(rates) > 9)
+        found.note("wrong-rates", f"With {per_epoch} updates in an epoch, the rates go {listed}")
+
+
+def follows_schedule(rates: torch.Tensor, spec: Spec, atol: float) -> bool:
+    """A curve may reach 0 at the last update, or just after it."""
+    done = torch.arange(count := len(rates))
     curves = {
         "cosine": lambda share: (1 + torch.cos(math.pi * share)) / 2,
         "linear": lambda share: 1 - share,
-        "halving": lambda share: 0.5 ** (done // per_epoch),
+        "halving": lambda share: 0.5 ** (done // (count // spec["EPOCHS"])),
     }
-    due = (spec["RATE"] * curves[spec["SCHEDULE"]](done / n) for n in (len(rates), len(rates) - 1))
-    if not any(torch.allclose(torch.tensor(rates), each, atol=1e-6) for each in due):
-        listed = ", ".join(f"{rate:.2g}" for rate in rates[:9]) + ", …" * (len(rates) > 9)
-        found.note("wrong-rates", f"With {per_epoch} updates in an epoch, the rates go {listed}")
+    due = (spec["RATE"] * curves[spec["SCHEDULE"]](done / end) for end in (count, count - 1))
+    return any(torch.allclose(rates, each, atol=atol) for each in due)

@@ -19,7 +19,7 @@ from torch.autograd.graph import saved_tensors_hooks
 from torchclinic.checking import Trial
 from torchclinic.checking.audit import Audit, Spec, cannot_audit, expect_setting
 from torchclinic.checking.calling import Answer
-from torchclinic.checking.trial import wrong_type
+from torchclinic.probes.tensors import flat, leaf
 
 Layers = list[tuple[Tensor, Tensor]]
 Slips = Collection[str]
@@ -110,7 +110,7 @@ def make_layers(trial: Trial) -> Layers:
 
 
 def trainable(layers: Layers) -> Layers:
-    return [(w.clone().requires_grad_(), b.clone().requires_grad_()) for w, b in layers]
+    return [(leaf(w), leaf(b)) for w, b in layers]
 
 
 def audit_training(found: Audit, fit: Answer, spec: Spec, trial: Trial) -> None:
@@ -118,9 +118,7 @@ def audit_training(found: Audit, fit: Answer, spec: Spec, trial: Trial) -> None:
     rows, grades, layers = trial.randn(count, 6), trial.randint(0, GRADES, count), trainable(start)
     with counting_graphs() as alive:
         returned = fit(layers, rows, grades)
-    if not isinstance(returned, list | tuple):
-        raise wrong_type(returned, "a list of losses")
-    losses = [trial.expect_number(loss, "A loss") for loss in returned]
+    losses = trial.expect_numbers(returned, "a list of losses", "A loss")
     expect_setting("The number of losses that you return", len(losses), spec["EPOCHS"])
     if max(alive, default=0) >= STEPS or any(getattr(x, "grad_fn", None) for x in returned):
         found.note("graphs-kept-alive", "The memory in use grows with each batch.")
@@ -149,7 +147,7 @@ def counting_graphs() -> Iterator[list[int]]:
 
 
 def outcome(tensors: list[Tensor], losses: list[float]) -> Tensor:
-    return torch.cat([*(each.detach().flatten() for each in tensors), torch.tensor(losses)])
+    return flat([*tensors, torch.tensor(losses)])
 
 
 def hidden_of(layers: Layers, rows: Tensor, spec: Spec) -> Tensor:

@@ -110,9 +110,9 @@ def audit(answer: tuple[Any, Answer, Answer], spec: Spec, trial: Trial) -> None:
 def common_factor(factors: Tensor) -> float | None:
     """Of the features that were not dropped, if they have one."""
     kept = factors[factors != 0]
-    return (
-        float(kept.median()) if len(kept) and alike(kept, kept.median().expand_as(kept)) else None
-    )
+    if not len(kept) or not alike(kept, kept.median().expand_as(kept)):
+        return None
+    return float(kept.median())
 
 
 def audit_dropout(found: Audit, trained: Tensor, scored: Tensor, spec: Spec) -> None:

@@ -149,10 +149,11 @@ def examine(
     if dtypes := {each.output.dtype for each in kept.training} - {torch.bfloat16}:
         found.note("not-bfloat16", f"In training, the head computes in `{dtypes.pop()}`.")
     with_graph = [each for each in kept.passes if each.has_graph]
-    if stale := sum(
-        each.gradient is not None and earlier == cache is not None
-        for each, (earlier, cache) in zip(with_graph[1:], pairwise(caches), strict=True)
-    ):
+    stale = 0
+    for each, (earlier, cache) in zip(with_graph[1:], pairwise(caches), strict=True):
+        reuses_cache = cache is not None and cache == earlier
+        stale += reuses_cache and each.gradient is not None
+    if stale:
         found.note(
             "stale-copies",
             f"On a GPU, {stale} of {steps} steps would compute with the head's "

@@ -162,8 +162,7 @@ def audit_warm_up(found: Audit, rates: list[float], spec: Spec) -> None:
 def audit_history(found: Audit, returned: Sequence[object], due: Tensor, trial: Trial) -> None:
     if any(isinstance(each, Tensor) and each.requires_grad for each in returned):
         found.note("graphs-kept-alive", "The memory in use grows with every update.")
-    plain = (each.detach() if isinstance(each, Tensor) else each for each in returned)
-    yours = torch.tensor([trial.expect_number(each, "A loss") for each in plain])
+    yours = torch.tensor([trial.expect_number(each, "A loss") for each in returned])
     if not alike(yours, due[SOUND]):
         symptom = (
             f"The {len(yours)} losses that you return are not those of the {len(SOUND)} updates."

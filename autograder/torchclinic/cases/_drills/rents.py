@@ -18,7 +18,6 @@ from torchclinic.cases._drills._updates import (
 from torchclinic.checking import Trial
 from torchclinic.checking.audit import Audit, Spec, cannot_audit, expect_setting
 from torchclinic.checking.calling import Answer
-from torchclinic.checking.trial import wrong_type
 from torchclinic.probes.recording.keeping import Kept, KeptPass, keeping
 
 UPDATES, HELD_OUT = 4, 263  # in an epoch; rows, of which the last are the hardest
@@ -31,9 +30,7 @@ def audit(fit: Answer, spec: Spec, trial: Trial) -> None:
     y, held_y = 40 + 5 * trial.randn(count), 40 + torch.arange(HELD_OUT) * trial.uniform(1, 2)
     parts = (x, y), (held_x, held_y)
     model, kept, returned = run(fit, parts, epochs)
-    if not isinstance(returned, list | tuple):
-        raise wrong_type(returned, "a list of errors")
-    errors = [trial.expect_number(error, "An error") for error in returned]
+    errors = trial.expect_numbers(returned, "a list of errors", "An error")
     expect_outline(kept, spec, len(errors))
 
     found, order = Audit(), rows_of(kept.training, x)

@@ -4,7 +4,6 @@ Each continuation is compared with the very run that wrote its checkpoint, and p
 neither a missing seed nor another lost piece can be taken for the loss of this one.
 """
 
-import math
 from itertools import pairwise
 from pathlib import Path
 from tempfile import mkdtemp
@@ -20,6 +19,7 @@ from torchclinic.cases._drills._loop import (
     expect_steps,
 )
 from torchclinic.cases._drills._saved import same
+from torchclinic.cases._drills._updates import follows_schedule
 from torchclinic.checking import Mistake, Trial
 from torchclinic.checking.audit import Audit, Spec, cannot_audit, expect_setting
 from torchclinic.checking.calling import Answer
@@ -80,11 +80,7 @@ def audit_training(found: Audit, whole: Life, job: ResumableJob, spec: Spec) -> 
         found.note("augmentation-repeats", "The same noise comes again and again.")
     if len(set(map(str, whole.masks))) < len(whole.masks):
         found.note("masks-repeat", "Dropout repeats an earlier mask.")
-    # A curve may reach 0 at the last step, or just after it.
-    shares = [torch.arange(spec["STEPS"]) / (spec["STEPS"] - n) for n in (0, 1)]
-    is_cosine = spec["SCHEDULE"] == "cosine"
-    curves = [(1 + torch.cos(math.pi * each)) / 2 if is_cosine else 1 - each for each in shares]
-    if not any(torch.allclose(whole.rates, spec["RATE"] * each, atol=1e-7) for each in curves):
+    if not follows_schedule(whole.rates, spec, atol=1e-7):
         raise cannot_audit("The learning rate of an unbroken run does not follow the schedule.")
 
 

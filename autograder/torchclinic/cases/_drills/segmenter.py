@@ -188,9 +188,8 @@ def audit_boxes(found: Audit, thin_out: Answer, spec: Spec, trial: Trial) -> Non
     boxes, scores, labels = thin(apart, steps, numbers)
     expect_setting("The lowest score that stays", 1 - len(boxes) / 100, spec["CONFIDENCE"])
     rows = (scores * 100).long().clamp(0, 99)
-    if not trial.close(boxes, apart[rows]) or not trial.close(
-        rows.sort()[0], numbers[-len(boxes) :]
-    ):
+    are_the_best = trial.close(rows.sort().values, numbers[-len(boxes) :])
+    if not are_the_best or not trial.close(boxes, apart[rows]):
         raise cannot_audit("The boxes that stay are not the best ones, with their scores.")
     if not trial.close(labels, rows):
         found.note("labels-left-behind", "Some boxes come back with another box's class.")

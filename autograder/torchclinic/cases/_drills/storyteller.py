@@ -124,9 +124,9 @@ def audit_loss(found: Audit, story_loss: Answer, trial: Trial) -> None:
         found.note("target-in-input", "The loss rewards something other than the next token.")
     if weights.max() > 1.01 * weights[scored].min():
         symptom = "Some real tokens count for more in the loss than others do."
-        found.note("pieces-count-equally", symptom)
+        found.note("batches-count-equally", symptom)
     elif not trial.close(total := float(weights.sum()), 1.0):
-        found.note("pieces-count-equally", f"The loss is {total:.3g} times the mean that is due.")
+        found.note("batches-count-equally", f"The loss is {total:.3g} times the mean that is due.")
 
 
 def count_draws(pick: Answer, logits: Tensor, draws: int, trial: Trial) -> Tensor:
@@ -150,17 +150,21 @@ def audit_top_p(found: Audit, pick: Answer, top_p: float, trial: Trial) -> None:
 
 
 def audit_temperature(found: Audit, pick: Answer, temperature: float, trial: Trial) -> None:
-    """The two leaders' counts show it. The others hold enough that both are always kept."""
-    logits = torch.tensor([2 * temperature, 0] + [-0.5] * 6)
-    first, second = count_draws(pick, logits, 40_000, trial).topk(2).values.tolist()
-    gap = math.log(first / max(second, 1))  # its standard error is under 0.02
-    if abs(gap - 2 * temperature) < 0.11:
+    """It shows in how much more often one token is drawn than each of many equal ones.
+
+    Together they are about as likely as it is, so that few draws are needed.
+    """
+    logits = torch.tensor([4 * temperature] + [0.0] * 40)
+    counts = count_draws(pick, logits, 4000, trial).sort(descending=True).values.float()
+    others = counts[1:][counts[1:] > 0]  # those that top-p keeps
+    gap = math.log(counts[0] / others.mean()) if len(others) else math.inf  # give or take 0.04
+    if abs(gap - 4 * temperature) < 0.22:
         symptom = "Among the kept tokens, the draws follow the model's own probabilities."
         found.note("temperature-has-no-effect", symptom)
-    elif gap < 2 * temperature:
+    elif gap < 4 * temperature:
         symptom = "Among the kept tokens, the draws are more even than the model's probabilities."
         found.note("temperature-has-no-effect", symptom)
-    elif abs(gap - 2) > 0.11:
+    elif abs(gap - 4) > 0.22:
         raise cannot_audit(f"The draws are not those of a temperature of {temperature}.")
 
 

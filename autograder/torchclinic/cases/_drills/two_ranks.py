@@ -75,7 +75,8 @@ def audit(fit: Answer, spec: Spec, trial: Trial) -> None:
         path = folder / "model.pt"
         runs = on_ranks(on_one_rank, fit, training, held_out, path, trial.seed % 2**31)
         file = path.read_bytes() if path.exists() else None
-    losses = [losses_of(run, trial) for run in runs]
+    wanted = "a list of losses, on every rank"
+    losses = [trial.expect_numbers(run.returned, wanted, "A loss") for run in runs]
     for run, its_losses in zip(runs, losses, strict=True):
         expect_outline(run, spec, len(its_losses))
 
@@ -86,12 +87,6 @@ def audit(fit: Answer, spec: Spec, trial: Trial) -> None:
         audit_validation(found, runs, epoch, held_out.tensors[1], reported)
     audit_saving(found, runs, file)
     found.conclude()
-
-
-def losses_of(run: ParallelRun, trial: Trial) -> list[float]:
-    if not isinstance(run.returned, list | tuple):
-        raise wrong_type(run.returned, "a list of losses, on every rank")
-    return [trial.expect_number(loss, "A loss") for loss in run.returned]
 
 
 def expect_outline(run: ParallelRun, spec: Spec, epochs: int) -> None:

@@ -17,7 +17,8 @@ import torch
 from torchclinic.cases.checkpointing._resume import expect_exact_resume
 from torchclinic.checking import Case, Mistake, Table, Trial, on_error
 from torchclinic.checking.builds import Requirements
-from torchclinic.checking.checkpoints import expect_safe_loading, listed, workspace
+from torchclinic.checking.checkpoints import expect_safe_loading, workspace
+from torchclinic.checking.evidence import listed
 from torchclinic.lessons.runs import PARTS, NoisyRun, Run
 from torchclinic.probes.places import Place, place_of_frame
 

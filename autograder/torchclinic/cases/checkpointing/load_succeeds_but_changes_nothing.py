@@ -9,7 +9,9 @@ import torch
 from torch import nn
 
 from torchclinic.checking import Case, Mistake, Trial, on_error
-from torchclinic.checking.checkpoints import expect_safe_loading, listed, raises, workspace
+from torchclinic.checking.calling import raises
+from torchclinic.checking.checkpoints import expect_safe_loading, workspace
+from torchclinic.checking.evidence import listed
 from torchclinic.probes.tensors import differing
 
 PREFIXES = ("module.", "_orig_mod.", "_orig_mod.module.", "module._orig_mod.", "")

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from torchclinic.checking import Case, Mistake, Table, Trial
-from torchclinic.checking.checkpoints import listed, workspace
+from torchclinic.checking.checkpoints import workspace
+from torchclinic.checking.evidence import listed
 from torchclinic.lessons.files import watch_file
 from torchclinic.probes.tensors import differing
 

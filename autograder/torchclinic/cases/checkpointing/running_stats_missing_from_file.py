@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from torchclinic.checking import Case, Mistake, Trial
-from torchclinic.checking.checkpoints import listed, workspace
+from torchclinic.checking.checkpoints import workspace
+from torchclinic.checking.evidence import listed
 from torchclinic.checking.scratch import expect_file
 from torchclinic.checking.trial import wrong_type
 from torchclinic.probes.tensors import differing

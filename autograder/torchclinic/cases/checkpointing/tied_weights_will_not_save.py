@@ -6,7 +6,9 @@ from typing import Any
 from torch import nn
 
 from torchclinic.checking import Case, Mistake, Table, Trial, on_error
-from torchclinic.checking.checkpoints import listed, raises, workspace
+from torchclinic.checking.calling import raises
+from torchclinic.checking.checkpoints import workspace
+from torchclinic.checking.evidence import listed
 from torchclinic.checking.scratch import expect_file
 from torchclinic.probes.tensors import differing
 

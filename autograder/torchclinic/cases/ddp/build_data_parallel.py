@@ -15,7 +15,7 @@ from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.builds import Requirements, by_hand
 from torchclinic.checking.ranks import on_ranks
 from torchclinic.probes.ranks import collectives, rank_device
-from torchclinic.probes.tensors import differing, flat
+from torchclinic.probes.tensors import differing, held_gradient
 
 
 class ReusingNet(nn.Module):
@@ -38,8 +38,7 @@ def _values(model: nn.Module) -> dict[str, torch.Tensor]:
 
 
 def _gradient(model: nn.Module) -> torch.Tensor:
-    grads = (torch.zeros_like(p) if p.grad is None else p.grad for p in model.parameters())
-    return flat(grads).cpu()
+    return held_gradient(model.parameters()).cpu()
 
 
 def _by_hand(scene: Callable[..., Any], *args: Any) -> Any:
@@ -57,11 +56,7 @@ def _play(scene: Callable[..., Any], *args: Any, size: int) -> list[Any]:
         ask="Which parameters will ever get a gradient?",
     )
     errors = {"cannot register a hook on a tensor that doesn't require": frozen}
-    results = on_ranks(_by_hand, scene, *args, size=size, errors=errors)
-    for result in results:
-        if isinstance(result, Mistake):
-            raise result
-    return results
+    return on_ranks(_by_hand, scene, *args, size=size, errors=errors)
 
 
 def _call(replica_class: Any, model: ReusingNet, x: torch.Tensor) -> Any:

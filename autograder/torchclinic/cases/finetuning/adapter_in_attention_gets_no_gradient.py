@@ -7,7 +7,7 @@ from torch import nn
 
 from torchclinic.checking import Case, Mistake, Trial, compare, on_error
 from torchclinic.checking.calling import Answer
-from torchclinic.probes.tensors import gradients
+from torchclinic.probes.tensors import reaches
 
 
 def check(adapted: Answer, trial: Trial) -> None:
@@ -58,8 +58,7 @@ def check(adapted: Answer, trial: Trial) -> None:
                         ask="Do `forward`, `weight` and `bias` all describe the same layer?",
                     )
             trial.expect_close(yours, expected, "The model's output", slack=10)
-            score = (yours * direction).sum()
-            if not (score.requires_grad and all(each.any() for each in gradients(score, a, b))):
+            if not reaches(yours * direction, a, b):
                 raise Mistake(
                     "graph-is-cut",
                     f"The output is right, but the factors on `{name}` get no gradient.",

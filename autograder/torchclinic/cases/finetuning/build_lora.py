@@ -10,8 +10,9 @@ from torchclinic.cases.finetuning._factors import expect_good_start
 from torchclinic.checking import Case, Mistake, Table, Trial, compare, on_error
 from torchclinic.checking.builds import Requirements
 from torchclinic.checking.calling import Answer
+from torchclinic.checking.evidence import listed
 from torchclinic.checking.scratch import expect_file, scratch_folder
-from torchclinic.probes.tensors import differing, gradients
+from torchclinic.probes.tensors import differing, reaches
 
 Parts = tuple[Answer, Answer, Answer, Answer]
 WIDTH, TOKENS = 96, 11
@@ -72,7 +73,7 @@ def injected(
         raise Mistake(
             "body-not-frozen",
             "Some parameters that are not factors are still trainable.",
-            f"Among them are {', '.join(thawed[:4])}.",
+            f"Among them are {listed(thawed)}.",
             ask="What do you freeze: the adapted layers, or all of the model?",
         )
     found = sorted(tuple(each.shape) for each in trainable.values())
@@ -146,7 +147,7 @@ def train(parts: Parts, trial: Trial) -> None:
         yours = made.model(made.tokens)
         expect_output(yours, made, alpha / rank, "The model's output", trial)
         for path, pair in made.factors.items():
-            if not (yours.requires_grad and all(g.any() for g in gradients(yours.sum(), *pair))):
+            if not reaches(yours, *pair):
                 raise Mistake(
                     "graph-is-cut",
                     f"A factor of `{path}` gets no gradient.",
@@ -196,7 +197,7 @@ def merge(parts: Parts, trial: Trial, targets: tuple[str, ...] = TARGETS) -> Non
             raise Mistake(
                 "adapters-remain",
                 "The merged model's state dict does not have the names of the original.",
-                f"Only one of the two has {', '.join(odd[:4])}.",
+                f"Only one of the two has {listed(odd)}.",
                 ask="What sits in the parent module, where the linear layer once was?",
             )
         if differing(state, {"table.weight": made.base.state_dict()["table.weight"]}):

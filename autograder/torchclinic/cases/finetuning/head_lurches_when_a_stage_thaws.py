@@ -35,21 +35,17 @@ def expect_settings(name: str, yours: dict[str, Any], expected: dict[str, Any]) 
             )
 
 
+def first_optimiser(model: nn.Sequential) -> torch.optim.Optimizer:
+    """The head trains from the start, and so does the first stage's norm."""
+    trained = nn.ModuleList([model[2], model.get_submodule("0.1")]).requires_grad_()
+    return torch.optim.Adam(trained.parameters(), lr=0.05, betas=(0.8, 0.9))
+
+
 def check(thaw: Answer, trial: Trial) -> None:
     stages = [nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4)) for _ in range(2)]
     model = nn.Sequential(*stages, nn.Linear(4, 3)).to(trial.device).requires_grad_(False)
     twin, x = copy.deepcopy(model), trial.randn(5, 6, 4)
-    optimiser, reference = (
-        torch.optim.Adam(
-            [
-                *each[2].requires_grad_().parameters(),
-                *each.get_submodule("0.1").requires_grad_().parameters(),
-            ],
-            lr=0.05,
-            betas=(0.8, 0.9),
-        )
-        for each in (model, twin)
-    )
+    optimiser, reference = first_optimiser(model), first_optimiser(twin)
     for batch in x[:3]:
         step(model, optimiser, batch)
         step(twin, reference, batch)

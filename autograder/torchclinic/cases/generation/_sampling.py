@@ -32,11 +32,8 @@ class Draws:
     """Tokens of shape (repeats, rows), where each column should follow its own distribution."""
 
     def __init__(self, tokens: torch.Tensor, vocabulary: int) -> None:
-        self.shares = (
-            (tokens[..., None] == torch.arange(vocabulary, device=tokens.device))
-            .float()
-            .mean(dim=0)
-        )
+        is_token = tokens[..., None] == torch.arange(vocabulary, device=tokens.device)
+        self.shares = is_token.float().mean(dim=0)
         self.tolerance = 3 / math.sqrt(len(tokens))  # six standard deviations, at least
 
     def follow(self, chances: torch.Tensor) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from torchclinic.checking import Trial
+from torchclinic.checking import Mistake, Trial
 from torchclinic.lessons.gpt import Attend, CourseGPT, causal_attention
 
 VOCABULARY, CONTEXT = 13, 16
@@ -18,16 +18,14 @@ class ModelCall(NamedTuple):
 
 
 class WatchedGPT(CourseGPT):
-    def __init__(self, trial: Trial) -> None:
-        super().__init__(VOCABULARY, CONTEXT, width=12, heads=3, layers=2)
+    def __init__(self, trial: Trial, heads: int = 3, layers: int = 2) -> None:
+        super().__init__(VOCABULARY, CONTEXT, width=4 * heads, heads=heads, layers=layers)
         self.head.weight = torch.nn.Parameter(self.head.weight.clone())  # or it repeats its input
         with torch.no_grad():
             for name, weight in self.named_parameters():
                 if "norm" not in name:
                     weight.copy_(trial.randn(*weight.shape) * (1 if "table" in name else 0.3))
-        self.by_position = torch.zeros(
-            CONTEXT, VOCABULARY, device=trial.device
-        )  # is added to the logits
+        self.by_position = torch.zeros(CONTEXT, VOCABULARY, device=trial.device)  # added to logits
         self.calls: list[ModelCall] = []
         self.to(trial.device).eval()
 
@@ -52,6 +50,15 @@ class WatchedGPT(CourseGPT):
     def alone(self, tokens: torch.Tensor) -> torch.Tensor:
         """The logits for one text, with no padding and no cache. This call is not noted."""
         return super().forward(tokens[None])[0] + self.by_position[: len(tokens)]
+
+    def only_call(self) -> ModelCall:
+        if len(self.calls) != 1:
+            raise Mistake(
+                "not-one-batch",
+                f"You call the model {len(self.calls)} times for one batch.",
+                ask="Can one call give the logits of all the prompts?",
+            )
+        return self.calls[0]
 
 
 def make_prompts(trial: Trial, *lengths: int) -> list[torch.Tensor]:

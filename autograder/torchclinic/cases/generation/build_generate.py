@@ -144,9 +144,8 @@ def expect_greedy(model: WatchedGPT, prompts: list[torch.Tensor], rows: list[lis
     longest = max(map(len, prompts))
     for prompt, row in sorted(zip(prompts, rows, strict=True), key=lambda pair: -len(pair[0])):
         text = torch.cat([prompt, prompt.new_tensor(row)])
-        for step, (token, logits) in enumerate(
-            zip(row, model.alone(text)[len(prompt) - 1 :], strict=False)
-        ):
+        due = model.alone(text)[len(prompt) - 1 :]
+        for step, (token, logits) in enumerate(zip(row, due, strict=False)):
             was_computed = ((computed - logits).abs().amax(dim=1) < NEAR).any()
             if was_computed and logits[token] > logits.max() - NEAR:
                 continue
@@ -259,14 +258,15 @@ def drawn(
     generate: Answer, logits: torch.Tensor, temperature: float, top_p: float, trial: Trial
 ) -> Draws:
     """Two steps for prompts of two lengths, where position `n` has row `n` of `logits`."""
-    model = WatchedGPT(trial)
+    model = WatchedGPT(trial, heads=1, layers=1)  # its layers have no part in these logits
     model.head.weight.data.zero_()
     model.by_position[:] = -60
     model.by_position[:3, :5] = logits
-    prompts = make_prompts(trial, 1, 2) * REPEATS
+    repeats = REPEATS if top_p > 0.5 else REPEATS // 5  # a low one leaves a single token
+    prompts = make_prompts(trial, 1, 2) * repeats
     rows = run(generate, model, prompts, 2, END, temperature, top_p)
     expect_lengths(prompts, rows, [2] * len(prompts))
-    return Draws(torch.tensor(rows, device=trial.device).view(REPEATS, 4)[:, [0, 2, 3]], 5)
+    return Draws(torch.tensor(rows, device=trial.device).view(repeats, 4)[:, [0, 2, 3]], 5)
 
 
 def samples(generate: Answer, trial: Trial) -> None:
@@ -287,14 +287,10 @@ def samples(generate: Answer, trial: Trial) -> None:
 def keeps_top_p(generate: Answer, trial: Trial) -> None:
     logits = shuffled_logits(3, trial)
     for temperature, p in [(1.0, 0.6), (2.0, 0.7), (1.0, 0.2)]:
-        draws, chances = (
-            drawn(generate, logits, temperature, p, trial),
-            (logits / temperature).softmax(dim=1),
-        )
-        expected, settings = (
-            nucleus(chances, p),
-            f"The temperature is {temperature}, and `top_p` is {p}.",
-        )
+        draws = drawn(generate, logits, temperature, p, trial)
+        chances = (logits / temperature).softmax(dim=1)
+        expected = nucleus(chances, p)
+        settings = f"The temperature is {temperature}, and `top_p` is {p}."
         evidence = (settings, draws.beside(expected))
         if draws.shares[expected == 0].any():
             raise Mistake(

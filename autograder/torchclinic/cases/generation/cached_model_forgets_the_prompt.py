@@ -12,9 +12,8 @@ def check(attend_newest: Answer, trial: Trial) -> None:
         queries, keys, values = (trial.randn(2, 3, total, 8) for _ in "qkv")
         # With one-hot values, the output is the table of weights.
         values[0, 0] = torch.eye(total, 8, device=trial.device)
-        expected = F.scaled_dot_product_attention(queries, keys, values, is_causal=True)[
-            :, :, -new:
-        ]
+        whole = F.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+        expected = whole[:, :, -new:]
         yours, _ = call(attend_newest, queries=queries[:, :, -new:], keys=keys, values=values)
         trial.expect_shape(yours, expected.shape)
         allowed, seen = (each[0, 0, :, :total] > 0 for each in (expected, yours))

@@ -26,16 +26,11 @@ def check(padded_logits: Answer, trial: Trial) -> None:
         with on_error("index out of range in self", outside):
             yours, _ = call(padded_logits, model=model, tokens=tokens, real=real)
         trial.expect_shape(yours, (*tokens.shape, VOCABULARY))
-        if len(model.calls) != 1:
-            raise Mistake(
-                "not-one-batch",
-                f"You call the model {len(model.calls)} times for one batch.",
-                ask="Can one call give the logits of all the prompts?",
-            )
+        given = model.only_call().positions
         expected = torch.cat([model.alone(prompt) for prompt in prompts])
         if trial.close(yours[real], expected, slack=SLACK):
             continue
-        given, counted = model.calls[0].positions, real.cumsum(dim=1) - 1
+        counted = real.cumsum(dim=1) - 1
         if given.shape == real.shape and not torch.equal(given[real], counted[real]):
             evidence = (
                 "These are the positions, with -1 at the padding.",

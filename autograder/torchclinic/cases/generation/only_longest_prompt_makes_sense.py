@@ -16,15 +16,9 @@ def check(next_logits: Answer, trial: Trial) -> None:
         model.calls.clear()
         yours = next_logits(model, [prompt.clone() for prompt in prompts])
         trial.expect_shape(yours, expected.shape)
-        if len(model.calls) != 1:
-            raise Mistake(
-                "not-one-batch",
-                f"You call the model {len(model.calls)} times for one batch.",
-                ask="Can one call give the logits of all the prompts?",
-            )
+        tokens, _, logits = model.only_call()
         if trial.close(yours, expected, slack=SLACK):
             continue
-        [(tokens, _, logits)] = model.calls
         is_right = [trial.close(*pair, slack=SLACK) for pair in zip(yours, expected, strict=True)]
         rows: dict[str, list[object]] = {
             "length of the prompt": [*lengths],

@@ -7,6 +7,7 @@ from torchclinic.checking import Case, Mistake, Trial, compare
 from torchclinic.checking.calling import Answer, expect_unchanged, first_write
 from torchclinic.checking.trial import wrong_type
 from torchclinic.probes.calls import CallLog
+from torchclinic.probes.tensors import gradients, leaf
 
 
 def check(make_block: Answer, trial: Trial) -> None:
@@ -47,9 +48,9 @@ def check(make_block: Answer, trial: Trial) -> None:
 def expect_gradient(
     block: nn.Module, x: torch.Tensor, first: nn.Module, second: nn.Module, trial: Trial
 ) -> None:
-    x = x.clone().requires_grad_()
-    (expected,) = torch.autograd.grad((x + second(first(x.relu()).relu())).sum(), x)
-    (yours,) = torch.autograd.grad(block(x.clone()).sum(), x, materialize_grads=True)
+    x = leaf(x)
+    (expected,) = gradients((x + second(first(x.relu()).relu())).sum(), x)
+    (yours,) = gradients(block(x.clone()).sum(), x)
     if not trial.close(yours, expected):
         raise Mistake(
             "path-detached",

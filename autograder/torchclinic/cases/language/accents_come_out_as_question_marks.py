@@ -39,9 +39,8 @@ def check(detokenise: Answer, trial: Trial) -> None:
             rows = Table(
                 {"the tokens' bytes": str(parts), "expected": repr(expected), "yours": repr(yours)}
             )
-            if yours in [
-                "".join(part.decode(errors=how) for part in parts) for how in ("replace", "ignore")
-            ] and yours != data.decode(errors="ignore"):
+            apart = ["".join(p.decode(errors=how) for p in parts) for how in ("replace", "ignore")]
+            if yours in apart and yours != data.decode(errors="ignore"):
                 raise Mistake(
                     "tokens-decoded-apart",
                     "A character whose bytes lie in several tokens is lost.",

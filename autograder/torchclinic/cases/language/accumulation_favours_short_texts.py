@@ -27,20 +27,16 @@ def check(accumulate: Answer, trial: Trial) -> None:
         model = nn.Embedding.from_pretrained(trial.randn(CLASSES, CLASSES), freeze=False)
         sums = [F.cross_entropy(model(x).mT, y, reduction="sum") for x, y in pieces]
         parts = [gradients(each, model.weight)[0] for each in sums]
-        expected, loss = (
-            torch.stack(parts).sum(0) / sum(counts),
-            torch.stack(sums).sum().item() / sum(counts),
-        )
+        expected = torch.stack(parts).sum(0) / sum(counts)
+        loss = torch.stack(sums).sum().item() / sum(counts)
         events: list[str] = []
         model.register_forward_hook(lambda *_, seen=events: seen.append("forward"))
         model.weight.register_hook(lambda _, seen=events: seen.append("backward"))
         yours = trial.expect_number(accumulate(model, copy.deepcopy(pieces)))
         gradient = model.weight.grad
-        if (
-            gradient is None
-            or "forward forward" in " ".join(events)
-            and events.count("backward") < sum(map(bool, counts))
-        ):
+        graphs_pile_up = "forward forward" in " ".join(events)
+        lacks_passes = events.count("backward") < sum(map(bool, counts))
+        if gradient is None or (graphs_pile_up and lacks_passes):
             raise Mistake(
                 "pieces-not-freed",
                 "The pieces do not each get a backward pass of their own.",
@@ -51,11 +47,10 @@ def check(accumulate: Answer, trial: Trial) -> None:
         equally = [
             part / max(count, 1) / len(parts) for part, count in zip(parts, counts, strict=True)
         ]
-        if not trial.close(gradient, expected) and trial.close(
-            gradient, torch.stack(equally).sum(0)
-        ):
+        is_wrong = not trial.close(gradient, expected)
+        if is_wrong and trial.close(gradient, torch.stack(equally).sum(0)):
             raise Mistake(
-                "pieces-count-equally",
+                "batches-count-equally",
                 "Each piece has the same weight, however few targets it holds.",
                 Table(rows),
                 ask="By what is one token's loss divided, in a short piece and in a long one?",
@@ -68,11 +63,7 @@ def check(accumulate: Answer, trial: Trial) -> None:
                 ask="What is the mean of no losses? Does multiplying it by 0 help?",
             )
         factor = (gradient.norm() / expected.norm()).item()
-        if (
-            factor
-            and not trial.close(gradient, expected)
-            and trial.close(gradient / factor, expected)
-        ):
+        if is_wrong and factor and trial.close(gradient / factor, expected):
             raise Mistake(
                 "wrong-divisor",
                 "The gradient points the right way, but has the wrong size.",
@@ -101,5 +92,5 @@ CASE = Case(
         "distributed run."
     ),
     read_more="docs/stable/generated/torch.nn.functional.cross_entropy.html",
-    teaches=("pieces-count-equally",),
+    teaches=("batches-count-equally",),
 )

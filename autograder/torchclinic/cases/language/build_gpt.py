@@ -178,22 +178,16 @@ def expect_logits(
 
 def without_blocks(parts: Parts, trial: Trial) -> None:
     for scale, shape in [(0.4, (2, 5)), (0.01, (1, CONTEXT))]:  # small values show the norm's `eps`
-        expect_logits(
-            *roughened(parts, trial, 1, 0, scale), 1, trial.randint(0, VOCABULARY, *shape), trial
-        )
+        model, weights = roughened(parts, trial, heads=1, layers=0, scale=scale)
+        expect_logits(model, weights, 1, trial.randint(0, VOCABULARY, *shape), trial)
 
 
 def with_blocks(parts: Parts, trial: Trial) -> None:
     for heads, layers in [(1, 1), (3, 1), (2, 3)]:
         model, weights = roughened(parts, trial, heads, layers)
         for shape in [(4, CONTEXT), (2, 5), (1, 1)]:
-            expect_logits(
-                model.train(shape[0] == 2),
-                weights,
-                heads,
-                trial.randint(0, VOCABULARY, *shape),
-                trial,
-            )
+            model.train(shape[0] == 2)
+            expect_logits(model, weights, heads, trial.randint(0, VOCABULARY, *shape), trial)
     tokens, direction = trial.randint(0, VOCABULARY, 2, 5), trial.randn(2, 5, VOCABULARY)
     names, parameters = zip(*model.named_parameters(), strict=True)
     expected = gradients(
@@ -225,9 +219,9 @@ def takes_positions(parts: Parts, trial: Trial) -> None:
                 ask="When should it make its own?",
             )
         expected = logits_of(weights, 3, tokens, positions)
-        if not trial.close(yours, expected, slack=SLACK) and trial.close(
-            yours, logits_of(weights, 3, tokens, positions[0]), slack=SLACK
-        ):
+        is_wrong = not trial.close(yours, expected, slack=SLACK)
+        shared = logits_of(weights, 3, tokens, positions[0])
+        if is_wrong and trial.close(yours, shared, slack=SLACK):
             raise Mistake(
                 "positions-shared",
                 "Every row gets the positions of the first.",
@@ -281,9 +275,8 @@ def takes_attend(parts: Parts, trial: Trial) -> None:
 
 def expect_loss(loss_fn: Answer, logits: torch.Tensor, labels: torch.Tensor, trial: Trial) -> None:
     def mean(scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return F.cross_entropy(scores.mT, targets, reduction="sum") / (targets != -100).sum().clamp(
-            min=1
-        )
+        count = (targets != -100).sum().clamp(min=1)
+        return F.cross_entropy(scores.mT, targets, reduction="sum") / count
 
     logits = leaf(logits)
     yours, _ = call(loss_fn, logits=logits, labels=labels)

@@ -30,19 +30,17 @@ def check(perplexity: Answer, trial: Trial) -> None:
         if trial.close(yours, expected):
             continue
         means = torch.stack([part.mean() for part in losses.split(context)])
+        sizes = torch.tensor([len(part) for part in losses.split(context)], device=trial.device)
         evidence = Table(
             {
-                "targets in each window": [len(part) for part in losses.split(context)],
+                "targets in each window": sizes.tolist(),
                 "their mean losses": means.tolist(),
                 "expected": expected,
                 "yours": yours,
             }
         )
-        sizes = torch.tensor([len(part) for part in losses.split(context)], device=trial.device)
-        if any(
-            trial.close(yours, each)
-            for each in (means.exp().mean(), (means.exp() * sizes).sum() / sizes.sum())
-        ):
+        by_size = (means.exp() * sizes).sum() / sizes.sum()
+        if trial.close(yours, means.exp().mean()) or trial.close(yours, by_size):
             raise Mistake(
                 "perplexities-averaged",
                 "You average the windows' perplexities, so the hardest window dominates.",

@@ -25,7 +25,7 @@ def expect_value(
     table = Table({"expected": expected.tolist(), "yours": yours.tolist()})
     for slip, value in suspects.items():
         if trial.close(yours, value):
-            raise Mistake(slip.code, slip.headline, *evidence, table, ask=slip.ask, at=at)
+            raise slip.showing(*evidence, table, at=at)
     if not yours.isfinite().all():
         ask = "Which step first gives `inf` or NaN? Look for log(0), 0 / 0 and 0 * inf."
         raise Mistake("not-finite", f"{what} is not finite.", *evidence, table, ask=ask)

@@ -7,6 +7,7 @@ from torch import nn
 from torchclinic.cases.losses._shared import expect_value
 from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.calling import Answer, expect_unchanged
+from torchclinic.probes.tensors import flat, gradients
 
 CANCEL = Mistake(
     "class-weights-cancel",
@@ -55,8 +56,7 @@ def expect_gradients(
     total = weighted.sum()
 
     def gradient(loss: torch.Tensor) -> torch.Tensor:
-        parts = torch.autograd.grad(loss, [*model.parameters()], retain_graph=True)
-        return torch.cat([part.flatten() for part in parts])
+        return flat(gradients(loss, *model.parameters()))
 
     expected = gradient(total / weight[labels].sum())
     suspects = {

@@ -5,6 +5,7 @@ from torch import nn
 
 from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.calling import Answer
+from torchclinic.checking.evidence import listed
 from torchclinic.checking.trial import wrong_type
 from torchclinic.probes.tensors import differing
 
@@ -62,7 +63,7 @@ def check(materialise: Answer, trial: Trial) -> None:
         raise Mistake(
             "saved-values-missing",
             f"{len(names)} of the {len(state)} saved tensors do not have their saved values.",
-            Table({"such as": ", ".join(names[:4])}),
+            Table({"such as": listed(names)}),
             ask="Which of your steps is the last to write to them?",
         )
     if names := differing(yours, expected):

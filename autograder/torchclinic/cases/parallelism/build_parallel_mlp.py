@@ -115,9 +115,6 @@ def _play(
 ) -> list[tuple[UnsplitMLP, SplitRun]]:
     wholes = [UnsplitMLP(trial, *batch) for _ in groups]
     runs = on_ranks(_on_rank, mlp_class, wholes, groups, upto, size=sum(map(len, groups)))
-    for run in runs:
-        if isinstance(run, Mistake):
-            raise run
     return [(wholes[groups.index(run.group)], run) for run in runs]
 
 

@@ -10,7 +10,7 @@ from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.calling import Answer
 from torchclinic.checking.ranks import on_ranks
 from torchclinic.probes.ranks import rank_device
-from torchclinic.probes.tensors import clipped, flat
+from torchclinic.probes.tensors import clipped, held_gradient
 
 # Each stage's norm, and the limit. A stage of norm 0 is frozen.
 SCENES = [([3.0, 4.0, 12.0], 6.5), ([3.0, 4.0, 12.0], 20.0), ([0.0, 6.0, 8.0], 9.0)]
@@ -26,7 +26,7 @@ def clip_each(clip_stage: Answer, scenes: list[Any]) -> list[tuple[Any, torch.Te
             for p, part in zip(trained, gradient.split([6, 3]), strict=True):
                 p.requires_grad_().grad = part.view_as(p).clone()
         norm = clip_stage(stage, max_norm)
-        after = flat(torch.zeros_like(p) if p.grad is None else p.grad for p in trained)
+        after = held_gradient(trained)
         found.append((norm.detach().cpu() if torch.is_tensor(norm) else norm, after.cpu()))
     return found
 

@@ -11,7 +11,7 @@ from torchclinic.checking import Case, Mistake, Table, Trial
 from torchclinic.checking.calling import Answer
 from torchclinic.checking.ranks import on_ranks
 from torchclinic.probes.ranks import rank_device
-from torchclinic.probes.tensors import flat, gradients
+from torchclinic.probes.tensors import flat, gradients, held_gradient
 
 SAMPLES = 12
 SCENES = [(3, 4), (1, 3)]  # batches, and micro-batches in each
@@ -25,8 +25,7 @@ def run_stage(accumulate: Answer, model: Any, batches: list[Any], count: int) ->
     part.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     batches = [(x.to(rank_device()), target.to(rank_device())) for x, target in batches]
     accumulate(PipelineStage(part, dist.get_rank(), 2, rank_device()), batches, count)
-    grads = (torch.zeros_like(p) if p.grad is None else p.grad for p in part.parameters())
-    return flat(grads).cpu(), max(sizes)
+    return held_gradient(part.parameters()).cpu(), max(sizes)
 
 
 def check(accumulate: Answer, trial: Trial) -> None:

@@ -7,7 +7,7 @@ from torch import nn
 
 from torchclinic.checking import Mistake, Trial, compare, on_error
 from torchclinic.checking.calling import Answer, call
-from torchclinic.probes.tensors import gradients
+from torchclinic.probes.tensors import reaches
 
 # Unsorted, with a tie and a single step; all shorter than the tensor; and a batch of one.
 LENGTHS = ([3, 7, 1, 5, 3], [2, 4, 3], [4])
@@ -84,7 +84,7 @@ def expect_top_hidden(yours: torch.Tensor, alone: RowsAlone, sides: int, trial: 
 
 
 def expect_trainable(yours: torch.Tensor, weight: torch.Tensor, name: str) -> None:
-    if not (yours.requires_grad and gradients(yours.sum(), weight)[0].any()):
+    if not reaches(yours, weight):
         raise Mistake(
             "graph-is-cut",
             f"The values are right, but no gradient gets from them back to {name}.",

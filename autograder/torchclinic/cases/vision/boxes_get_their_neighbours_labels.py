@@ -24,11 +24,8 @@ def check(crop_objects: Answer, trial: Trial) -> None:
         your_boxes, your_labels = trial.expect_tuple(result, "boxes", "labels")
         your_boxes = trial.expect_tensor(your_boxes, "Your first result").as_subclass(torch.Tensor)
         trial.expect_tensor(your_labels, "Your second result")
-        cut = (
-            (boxes - torch.tensor([left, top] * 2))
-            .clamp(min=0)
-            .minimum(torch.tensor([width, height] * 2))
-        )
+        moved = boxes - torch.tensor([left, top] * 2)
+        cut = moved.clamp(min=0).minimum(torch.tensor([width, height] * 2))
         keep = (cut[:, 2:] > cut[:, :2]).all(dim=1)
         if your_boxes.shape[1:] == (4,) and (your_boxes[:, 2:] == your_boxes[:, :2]).any():
             raise Mistake(

@@ -62,9 +62,7 @@ def check(merge_burst: Answer, trial: Trial) -> None:
         ]:
             if trial.close(yours, (pixels - mean) / std):
                 given = f"The {count} frames hold bytes from 0 to {limit - 1}."
-                raise Mistake(
-                    mistake.code, mistake.headline, given, compare(expected, yours), ask=mistake.ask
-                )
+                raise mistake.showing(given, compare(expected, yours))
         trial.expect_close(yours, expected)
 
 
