@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
+from tests.release import RELEASE
 from torchclinic import course
-
-RELEASE = "49e7990"
 
 
 def test_released_imports_resolve():

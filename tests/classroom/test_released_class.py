@@ -1,43 +1,22 @@
 """A class that the released version made and graded opens whole."""
 
-import io
-import os
-import subprocess
-import sys
-import tarfile
 from pathlib import Path
 
-import pytest
 from nbgrader.api import Gradebook
 
-from tests.classes import START, exported, grade, hand_in, page_of, run, score_by_hand
+from tests.classes import START, exported, grade, hand_in, page_of, run, score_by_hand, text_of
 from tests.notebooks import FIRST, blank, cell, save, solved
-from torchclinic import course
+from tests.release import released_python
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.ledger import Ledger
 from torchclinic.grading.results import CaseResult
 
-RELEASE = "49e7990"
+
+def released(*arguments):
+    released_python("-m", "torchclinic", "class", *arguments)
 
 
-@pytest.fixture
-def released(tmp_path):
-    """Runs a class command of that version."""
-    parts = "autograder", "notebooks", "solutions/src", "data"
-    done = subprocess.run(["git", "archive", RELEASE, *parts], cwd=course.ROOT, capture_output=True)
-    if done.returncode:
-        pytest.skip("needs the repository's history")
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(tmp_path / "release", filter="data")
-    # papermill loads the engine that today's install registers, which that version lacks.
-    grading = tmp_path / "release/autograder/torchclinic/grading"
-    (grading / "papermill_plugin.py").write_bytes(b"Plugin = 0")
-    env = {**os.environ, "PYTHONPATH": str(tmp_path / "release" / "autograder")}
-    command = [sys.executable, "-m", "torchclinic", "class"]
-    return lambda *arguments: subprocess.run([*command, *arguments], env=env, check=True)
-
-
-def test_its_scores_comments_dates_and_flags_carry_over(released, tmp_path, monkeypatch, capsys):
+def test_its_scores_comments_dates_and_flags_carry_over(tmp_path, monkeypatch, capsys):
     released("init", "class", "--chapters", "00")
     (download := tmp_path / "download").mkdir()
     monkeypatch.chdir("class")
@@ -72,5 +51,7 @@ def test_its_scores_comments_dates_and_flags_carry_over(released, tmp_path, monk
     rows = exported(capsys)
     assert [row["score"] for row in rows.values()] == ["2.5", "0", "", "0"]
     assert not page_of("1235").exists()
+    run(capsys, "feedback")
+    assert "Nearly." in text_of(page_of("1234").read_bytes())
     assert "2 unchanged" in run(capsys, "import", "00", download)
     assert list(Path(".torchclinic/backups/gradebook").iterdir())

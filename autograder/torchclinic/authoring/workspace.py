@@ -170,6 +170,7 @@ def _opened(folder: Path) -> Iterator[None]:
 def _back_up(path: Path) -> Path:
     stem = f"{path.stem}.{datetime.now():%Y-%m-%d.%H%M%S}"
     names = (f"{stem}.ipynb" if n == 1 else f"{stem}.{n}.ipynb" for n in itertools.count(1))
-    backup = next(b for name in names if not (b := path.parent / "backups" / name).exists())
+    places = (path.parent / "backups" / name for name in names)
+    backup = next(place for place in places if not place.exists())
     write_atomically(backup, path.read_bytes())
     return backup

@@ -72,7 +72,7 @@ def write_drill(
     paper = papers.Paper(f"Drill: {drill.title}", opening, drills, files)
 
     stem = f"drill-{drill.program}-{seed}" + "-solved" * solved
-    paths = (folder / f"{stem}{f'-{n}' * (n > 1)}.ipynb" for n in count(1))
+    paths = (folder / (f"{stem}.ipynb" if n == 1 else f"{stem}-{n}.ipynb") for n in count(1))
     path = next(path for path in paths if not path.exists())
     write_json(path, papers.notebook(paper, solved=solved, knows_faults=not solved))
     return Written(path, drill, seed)
@@ -96,7 +96,9 @@ def _seed_for(progress: ProgressFolder, stock: Stock, faults: int | None) -> int
     random = Random(secrets.randbits(64))
     seeds, weights = [random.randrange(100_000) for _ in range(_CANDIDATES)], []
     for seed in seeds:
-        mistakes = {fault.mistake for fault in draw_plan(stock, faults, Random(seed)).faults}
-        is_hard = bool((mistakes - found) & trouble)
-        weights.append(10 if is_hard else 1 if mistakes - found else 0.2)
+        new = {fault.mistake for fault in draw_plan(stock, faults, Random(seed)).faults} - found
+        if new & trouble:
+            weights.append(10.0)
+        else:
+            weights.append(1.0 if new else 0.2)
     return random.choices(seeds, weights)[0]
