@@ -271,10 +271,10 @@ with hidden_layer.register_forward_hook(lambda layer, inputs, output: torch.zero
 # %% [markdown]
 # ## State and buffers
 #
-# Some tensors belong to a model but must not be trained, such as the average brightness of its data. A
-# **buffer** is registered like a parameter, so it is saved and moved, but the optimiser never sees it.
-# `state_dict()` gathers parameters and buffers into one dictionary, under their dotted names. That is
-# what you save to a file in chapter 11.
+# Some tensors belong to a model but must not be trained, such as the average brightness of its
+# data. A **buffer** is registered like a parameter, so it is saved and moved, but the optimiser
+# never sees it. `state_dict()` gathers parameters and buffers into one dictionary, under their
+# dotted names. That is what you will save to a file in chapter 05.
 
 
 # %%
@@ -1184,7 +1184,8 @@ print("the same:", torch.allclose(by_itself[0], in_company[0], atol=1e-3))
 # `PhraseClassifier`.
 
 # %% [markdown] case="build-multi-head-attention"
-# You have used attention; now write it, from an empty body. This is the layer at the heart of a GPT.
+# You have used attention; now write it, from an empty body. This is the layer at the heart of a
+# GPT, the kind of model that writes text in chapter 19.
 #
 # `SelfAttention(width, heads)` owns four `nn.Linear(width, width)` layers, named `query`, `key`, `value` and
 # `out`, and no other parameters. It raises a `ValueError` if `heads` does not divide `width`.
@@ -1200,10 +1201,12 @@ print("the same:", torch.allclose(by_itself[0], in_company[0], atol=1e-3))
 #
 # It returns `(output, weights)`, of shapes `(batch, time, width)` and `(batch, heads, query, key)`.
 #
-# A hidden key gets a weight of exactly 0, and the others still sum to 1. With `causal=True`, the steps after a
-# query are hidden from it. `padding` is a `bool` mask of shape `(batch, time)`: the keys where it is `True`,
-# wherever they stand, are hidden from every query. Both may be given at once. A query that is left with no key at
-# all gets weights of 0, and no NaN may reach the output or the gradients. Leave the inputs unchanged.
+# A hidden key gets a weight of exactly 0, and the others still sum to 1. With `causal=True`, the
+# steps after a query are hidden from it. `padding` is a `bool` mask of shape `(batch, time)`: the
+# keys where it is `True`, wherever they stand, are hidden from every query. Both may be given at
+# once. A query that is left with no key at all gets weights of 0. No **NaN** may reach the output
+# or the gradients: that is “not a number”, which arithmetic with no answer gives, such as 0 / 0 on
+# tensors. Leave the inputs unchanged.
 #
 # The check compares you with `nn.MultiheadAttention`. Neither that, nor `F.multi_head_attention_forward`, nor
 # `F.scaled_dot_product_attention` may do the work. Start with one head and no mask, and run the check as you go.

@@ -775,8 +775,8 @@ check("early-stop-fires-while-improving", EarlyStopping)
 
 # %% [markdown]
 # By the time that patience runs out, the best weights are several epochs in the past, so you must
-# put them aside as you go. The tools are `state_dict()` and `load_state_dict(...)`, from
-# chapter 03. Here the weights stay in memory; chapter 11 puts them in a file.
+# put them aside as you go. The tools are `state_dict()` and `load_state_dict(...)`, from chapter
+# 03. Here the weights stay in memory; further down we put them in a file.
 
 # %% [markdown] case="best-model-equals-last-model"
 # > *“My log shows 84% at epoch 6 and 79% at the end. I restore the best weights, evaluate again,
@@ -986,6 +986,22 @@ for text, language, guessed in zip(test_texts[:6], test_languages, guessed_langu
 # %% [markdown]
 # Notice that the errors are not spread evenly. Shirts pass for T-shirts, pullovers and coats, while
 # trousers are rarely missed, and Spanish is often taken for Italian.
+#
+# ### Keeping the model
+#
+# The trained weights go when the notebook stops. `torch.save` writes a state dict to a file, and
+# `torch.load` reads it back. The file holds no code, so you build the model again and load the values
+# into it. `map_location="cpu"` lets a file from a GPU open anywhere. Chapter 11 goes on from here, to
+# resuming a run that was interrupted.
+
+# %%
+import tempfile
+
+with tempfile.TemporaryDirectory() as folder:  # in a project, a folder that you keep
+    torch.save(cnn.state_dict(), f"{folder}/clothes.pt")
+    reloaded = make_cnn().to(device)
+    reloaded.load_state_dict(torch.load(f"{folder}/clothes.pt", map_location="cpu"))
+print(f"reloaded: {evaluate(reloaded, TensorDataset(test_images, test_labels))[1]:.1%}")
 
 # %% [markdown] case="build-fit"
 # The loop above serves classifiers, and leaves its clipping and its schedule to torch. Now write one
@@ -1131,6 +1147,9 @@ with once_written():
 # </details>
 #
 # Read more: [`torch.optim`](https://docs.pytorch.org/docs/stable/optim.html).
+#
+# The weekend route ends here. When you train a model of your own, `torchclinic examine train.py`, in a
+# terminal, runs your script and reports the well-known mistakes that it sees.
 #
 # **Next:** [06 · Devices and memory](06_devices.ipynb), where this loop moves to a GPU. The routes to
 # language models and to vision go on with [15 · Losses and metrics](15_losses.ipynb).

@@ -1066,6 +1066,14 @@ with once_written():
 # | missing keys; `Weights only load failed`; a bump after a resume | [11 · Checkpointing](11_checkpointing.ipynb) |
 # | NaN or `inf` in float32; a device-side assert; no error and no learning | this chapter |
 # | the model works in Python, and not once it is exported | [13 · Export](13_export.ipynb) |
+# | high accuracy, and the rare class is missed; a masked, weighted or smoothed loss misbehaves | [15 · Losses and metrics](15_losses.ipynb) |
+# | a deep model's signal fades or explodes; a warm-up, weight decay or an average of the weights does harm | [16 · Initialisation](16_initialisation.ipynb) |
+# | good weights score badly on your pictures; masks or boxes no longer fit theirs | [17 · Vision](17_vision.ipynb) |
+# | a recurrent layer feels its padding, or loses its state; a forecast is too good | [18 · Sequences](18_sequences.ipynb) |
+# | a language model has a superb loss and writes nonsense, or never learns to stop | [19 · Language models](19_language.ipynb) |
+# | generated text repeats, runs on, or changes with the batch or the cache | [20 · Generation](20_generation.ipynb) |
+# | pretrained weights do not help; a frozen part changes; an adapter never learns | [21 · Fine-tuning](21_finetuning.ipynb) |
+# | a split model differs from the whole; a second machine spoils the run | [22 · Parallelism](22_parallelism.ipynb) |
 # | several of these at once | [14 · Capstone](14_capstone.ipynb) |
 #
 # ## Recap

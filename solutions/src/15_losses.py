@@ -14,8 +14,8 @@
 # - measure a model on rare classes, and choose its threshold;
 # - read a loss curve, and log a run so that it can be compared with another.
 #
-# You need chapters 01 to [05 · Training](05_training.ipynb), and nothing later. Allow **3 hours**,
-# with a break before “Metrics that mislead”.
+# You need the chapters up to [05 · Training](05_training.ipynb). Allow **3 hours**, with a break
+# before “Metrics that mislead”.
 
 # %% role="setup"
 import json
@@ -66,8 +66,8 @@ for row in torch.tensor([[2.0, 1.0, -1.0], [2.0, 1.0, 5.0]]):
     print("sigmoid:", row.sigmoid().numpy().round(2))
 
 # %% [markdown]
-# Softmax asks *which one?*, so a gain for one class is a loss for the others. The **sigmoid**,
-# `1 / (1 + exp(-logit))`, asks *yes or no?* of each logit alone.
+# Softmax asks *which one?*, so a gain for one class is a loss for the others. The sigmoid of
+# chapter 02, `1 / (1 + exp(-logit))`, asks *yes or no?* of each logit alone.
 
 # %% [markdown] case="two-tags-are-never-predicted-together"
 # > *“A photo can be tagged beach, dog and sunset all at once. My model is sure of photos with one
@@ -99,8 +99,8 @@ check("two-tags-are-never-predicted-together", tag_loss)
 
 # %% [markdown]
 # A loss rarely checks that your data fits its question. Both of these calls are nonsense: a softmax
-# over a single class, and a yes-or-no target of 255, as masks are stored in picture files. Which of
-# them will raise an error?
+# over a single class, and a yes-or-no target of 255, as segmentation masks are stored in picture
+# files. Which of them will raise an error?
 
 # %%
 lone = torch.tensor([[4.0], [-4.0]])  # (batch, 1)
@@ -120,10 +120,10 @@ print("target of 255:", F.binary_cross_entropy_with_logits(lone, torch.tensor([[
 # samples that your model does worst on.
 
 # %%
-scores = torch.tensor([[3.0, 0.0, 0.0], [0.0, 1.0, 0.0], [2.0, 0.0, 0.0], [0.0, 0.0, 0.0]])
-answers = torch.tensor([0, 1, 2, 0])
+logits = torch.tensor([[3.0, 0.0, 0.0], [0.0, 1.0, 0.0], [2.0, 0.0, 0.0], [0.0, 0.0, 0.0]])
+targets = torch.tensor([0, 1, 2, 0])
 for reduction in ["none", "sum", "mean"]:
-    print(f"{reduction:5}", F.cross_entropy(scores, answers, reduction=reduction))
+    print(f"{reduction:5}", F.cross_entropy(logits, targets, reduction=reduction))
 
 # %% [markdown]
 # Some places have no answer: the padding after a short sentence, or a pixel that nobody labelled.
@@ -132,31 +132,32 @@ for reduction in ["none", "sum", "mean"]:
 
 # %%
 padded = torch.tensor([0, 1, -100, -100])
-costs = F.cross_entropy(scores, padded, reduction="none")
+costs = F.cross_entropy(logits, padded, reduction="none")
 print("costs:          ", costs)
 print("their mean:     ", costs.mean())
-print("the loss's mean:", F.cross_entropy(scores, padded))
-print("all ignored:    ", F.cross_entropy(scores, torch.full((4,), -100)))
+print("the loss's mean:", F.cross_entropy(logits, padded))
+print("all ignored:    ", F.cross_entropy(logits, torch.full((4,), -100)))
 
 # %% [markdown]
-# No. An ignored place costs 0, but `costs.mean()` still counts it, so more padding would look like a
-# better model. The loss leaves it out of the count as well, and with nothing left it divides 0 by 0.
-# Of every mean, ask: **what is it divided by?**
+# No. An ignored place costs 0, but `costs.mean()` still counts it, so more padding would look like
+# a better model. The loss leaves it out of the count as well, and with nothing left it divides 0 by
+# 0, which gives NaN. Of every mean, ask: **what is it divided by?**
 #
 # A model may also make many predictions for each sample. This one labels every pixel of two
 # pictures, each 4 by 5, with one of three classes.
 
 # %%
-pixel_scores, pixel_classes = torch.randn(2, 3, 4, 5), torch.randint(3, (2, 4, 5))
-F.cross_entropy(pixel_scores, pixel_classes, reduction="none").shape
+pixel_logits, pixel_targets = torch.randn(2, 3, 4, 5), torch.randint(3, (2, 4, 5))
+F.cross_entropy(pixel_logits, pixel_targets, reduction="none").shape
 
 # %% [markdown] case="sequence-loss-runs-at-one-length-only"
 # > *“My tagger gives each word one of five classes. The loss complained about the target's size
 # > until I padded every sentence to five words. Now it runs, and the model learns nonsense.”*
 #
 # `word_loss(logits, targets)` takes logits of shape `(batch, time, classes)` and class indices of
-# shape `(batch, time)`, for any sizes. Padding has the target −100, and at least one word of the batch
-# is real. Return the mean cross-entropy over all the real words, ready for `backward()`.
+# shape `(batch, time)`, for any sizes. Padding has the target −100, and at least one word of the
+# batch is real. Return the mean cross-entropy over all the real words, ready for `backward()`. (In
+# the example, `F.one_hot` turns each class index into a row of zeros with a 1 at that index.)
 
 
 # %% role="starter"
@@ -181,8 +182,9 @@ check("sequence-loss-runs-at-one-length-only", word_loss)
 # ## Rare classes
 #
 # Now for a real job: find the shirts among the clothes. They are one picture in ten, and look much
-# like T-shirts, pullovers and coats. We train a linear model twice. The second time, `pos_weight=9`
-# makes each shirt count nine times, so that the shirts together weigh as much as all the rest.
+# like T-shirts, pullovers and coats. We train a linear model twice, with `nn.BCEWithLogitsLoss`,
+# which is chapter 05's yes-or-no loss as a module. The second time, `pos_weight=9` makes each shirt
+# count nine times, so that the shirts together weigh as much as all the rest.
 
 # %%
 pictures, kinds = (part.to(device) for part in load_fashion())
@@ -221,9 +223,14 @@ for name, said in verdicts.items():
 
 # %%
 for importance in torch.tensor([[1.0, 1.0, 1.0], [1.0, 1.0, 10.0], [10.0, 10.0, 10.0]]):
-    total = F.cross_entropy(scores, answers, weight=importance, reduction="sum")
-    mean = F.cross_entropy(scores, answers, weight=importance)
+    total = F.cross_entropy(logits, targets, weight=importance, reduction="sum")
+    mean = F.cross_entropy(logits, targets, weight=importance)
     print(f"weight {importance.tolist()!s:19} sum {total:5.2f}   mean {mean:.2f}")
+
+# %% [markdown]
+# The next case sends a batch through in pieces, and lets their gradients add up in `.grad`, as chapter 02
+# said they would. This is **gradient accumulation**, which chapter 06 uses to save memory. It should
+# change nothing else. What is new here is that the samples do not all count alike.
 
 # %% [markdown] case="class-weights-do-nothing-at-batch-one"
 # > *“My scans are so large that only one or two fit in memory, so I add up the gradients of several
@@ -309,7 +316,8 @@ check("balanced-sampler-serves-only-two-samples", balanced_sampler)
 # %% [markdown]
 # A third cure looks at difficulty, and not at class. Thousands of easy samples, each with a small
 # cost, can outweigh a few hard ones. The **focal loss** multiplies cross-entropy by
-# `(1 - p) ** gamma`, where `p` is the probability given to the true class.
+# `(1 - p) ** gamma`, where `p` is the probability given to the true class. (A case of chapter 12
+# keeps it finite. Here we ask whether it does its job.)
 
 # %%
 from torchclinic.lessons.losses import draw_focal
@@ -359,10 +367,10 @@ check("focal-loss-does-not-favour-hard-samples", focal_loss)
 # classes, of each one's share times minus the logarithm of its probability.
 
 # %%
-shares = 0.9 * F.one_hot(answers, 3) + 0.1 / 3  # (batch, classes)
+shares = 0.9 * F.one_hot(targets, 3) + 0.1 / 3  # (batch, classes)
 print("the first target:", shares[0])
-print("by hand:         ", -(shares * scores.log_softmax(dim=1)).sum(dim=1).mean())
-print("label_smoothing: ", F.cross_entropy(scores, answers, label_smoothing=0.1))
+print("by hand:         ", -(shares * logits.log_softmax(dim=1)).sum(dim=1).mean())
+print("label_smoothing: ", F.cross_entropy(logits, targets, label_smoothing=0.1))
 
 # %%
 from torchclinic.lessons.losses import draw_smoothing
@@ -492,9 +500,10 @@ check("likely-positives-reported-as-negative", raise_alarms)
 # > *“I promised that 75% of our alarms would be real, and I chose the threshold to match. On the very
 # > same data, the precision is 60%. It began when we rounded the stored scores.”*
 #
-# `pick_threshold(scores, truth, wanted)` takes a vector of scores and a boolean vector. An alarm is raised
-# for every score that is **at least** the threshold. Return, as a number, the lowest of the scores that,
-# used as the threshold, gives a precision of at least `wanted`. If none does, return `math.inf`.
+# `pick_threshold(scores, truth, wanted)` takes a vector of scores and a boolean vector. An alarm is
+# raised for every score that is **at least** the threshold. Return, as a number, the lowest of the
+# scores that, used as the threshold, gives a precision of at least `wanted`. If none does, return
+# `math.inf`. (`cumsum` gives the running total along a dimension.)
 
 
 # %% role="starter"

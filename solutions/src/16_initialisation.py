@@ -14,8 +14,8 @@
 # - keep a deep model steady with normalisation and scaled residual branches;
 # - set up weight decay, a warm-up and an average of the weights without their silent faults.
 #
-# You need chapters 01 to [05 · Training](05_training.ipynb). Allow **2½ hours**, with a break before
-# “Residual blocks”.
+# You need the chapters up to [05 · Training](05_training.ipynb). Allow **2½ hours**, with a break
+# before “Residual blocks”.
 
 # %% role="setup"
 import copy
@@ -55,8 +55,8 @@ for fan_in in [4, 100, 2500]:
     print(f"fan-in {fan_in:4}: outputs of size {size(F.linear(inputs, matrix)):.1f}")
 
 # %% [markdown]
-# About 10. The products have random signs and partly cancel: it is their **variances**, the squares
-# of their sizes, that add up. So, for random weights centred on zero,
+# About 10. The products have random signs and partly cancel: it is their variances, the squares of
+# their sizes, that add up. So, for random weights centred on zero,
 #
 # $$\text{size of the output} = \sqrt{\text{fan-in}} \times \text{size of the weights} \times \text{size of the input}.$$
 #
@@ -213,8 +213,9 @@ size((torch.randn(100, 1024) @ make_weight(1024, 16)).relu())  # should be about
 check("own-layer-explodes-despite-kaiming", make_weight)
 
 # %% [markdown]
-# Why must the weights be random at all? Start every weight of a model at one small constant, train
-# it, and count how many different units its first layer has.
+# Why must the weights be random at all? Each output of a layer, with its row of weights, is a
+# **unit**. Start every weight of a model at one small constant, train it, and count how many
+# different units its first layer has.
 
 # %%
 uniform = make_deep(1)
@@ -231,7 +232,9 @@ print(f"the 64 units differ by     {units.std(dim=0).mean():.5f}")
 # gradient, so the layer is as good as one unit wide. Randomness **breaks the symmetry**. Biases may
 # all be zero, since the weights break it for them.
 #
-# Many language models ignore the fan-in, and draw every matrix with one small deviation such as 0.02.
+# Many language models ignore the fan-in, and draw every matrix with one small deviation such as
+# 0.02. The next case does so in a loop over `model.modules()`, which yields the same modules that
+# `apply` visits.
 
 # %% [markdown] case="padding-counts-after-initialising"
 # > *“My model adds up the vectors of a phrase's tokens, and padding never made a difference. Since I
@@ -276,10 +279,10 @@ check("padding-counts-after-initialising", initialise_text)
 # %% [markdown]
 # ## Normalisation
 #
-# An initialiser sets the size once, and training is free to change it. A **normalisation layer** sets
-# it in every forward pass: it subtracts a mean, divides by a deviation, and then applies a learned
-# scale and shift, which start at 1 and 0. The kinds differ in which values share one mean:
-# the blue cells are one such group.
+# An initialiser sets the size once, and training is free to change it. A **normalisation layer**,
+# or norm, such as the batch norm and layer norm of chapter 03, sets it in every forward pass: it
+# subtracts a mean, divides by a deviation, and then applies a learnt scale and shift, which start
+# at 1 and 0. The kinds differ in which values share one mean: the blue cells are one such group.
 
 # %%
 draw_norm_groups()
@@ -337,8 +340,8 @@ norm_pixels(maps, nn.LayerNorm(3)).mean(dim=1).round(decimals=3)  # should be 0 
 check("layernorm-works-at-one-image-width", norm_pixels)
 
 # %% [markdown]
-# Batch norm's running statistics are a fading average of the batches that it has seen, and
-# evaluation depends on them alone. Here is a new layer that meets values around 5.
+# You saw in chapter 03 that batch norm's running statistics take a while to arrive, and evaluation
+# depends on them alone. Here is a new layer that meets values around 5.
 
 # %%
 tracker = nn.BatchNorm1d(1).to(device)
@@ -355,9 +358,10 @@ for seen in range(1, 51):
 # > *“I ported a model from Keras, setting for setting. The training loss is as smooth as it was
 # > there, and the validation score leaps about from one epoch to the next.”*
 #
-# `port_norm(features, momentum, epsilon)` gets the settings of a Keras layer. It should return a new
-# `nn.BatchNorm1d`, with a scale and a shift, on which they have the same effect. Keras adds `epsilon`
-# to the variance, and updates its statistics as `running = momentum * running + (1 - momentum) * batch`.
+# `port_norm(features, momentum, epsilon)` gets the settings of a batch norm in Keras, another
+# library for neural networks. It should return a new `nn.BatchNorm1d`, with a scale and a shift, on
+# which they have the same effect. Keras adds `epsilon` to the variance, and updates its statistics
+# as `running = momentum * running + (1 - momentum) * batch`.
 
 
 # %% role="starter"
@@ -382,9 +386,10 @@ check("ported-batchnorm-scores-jump-about", port_norm)
 # %% [markdown]
 # ## Residual blocks
 #
-# A **residual block** computes `x + branch(x)`. The `x` is the **skip path**, and the sum that runs
-# through the whole model is the **stream**. Each branch only has to learn a correction, and the
-# gradient has a way back that passes through no matrix at all.
+# A **residual block** computes `x + branch(x)`, as each half of chapter 03's Transformer layer
+# does. The `x` is the **skip path**, or skip connection, and the sum that runs through the whole
+# model is the **residual stream**, or just the stream. Each branch only has to learn a correction,
+# and the gradient has a way back that passes through no matrix at all.
 #
 # So the signal cannot fade. Can it explode? Every branch below has Kaiming weights, and we then
 # multiply its last layer by a factor.
@@ -425,11 +430,11 @@ for factor in [0.1, 1.0, 0.5]:
 draw_sizes(streams, x="block")
 
 # %% [markdown]
-# Notice that halving the branches only delays the explosion. A new branch is all but unrelated to the
-# stream, so their variances add: every block multiplies the variance by the same number, above 1.
-# The more blocks there are, the quieter each must start. GPT-2 divides by the root of the number of
-# branches. Some models start each branch's last layer at zero, so that a new block is the identity;
-# the random layer before it breaks the symmetry.
+# Notice that halving the branches only delays the explosion. A new branch is all but unrelated to
+# the stream, so their variances add: every block multiplies the variance by the same number, above
+# 1. The more blocks there are, the quieter each must start. GPT-2, the language model of chapter
+# 19, divides by the root of the number of branches. Some models start each branch's last layer at
+# zero, so that a new block is the identity; the random layer before it breaks the symmetry.
 
 # %% [markdown] case="skip-path-loses-its-negative-values"
 # > *“I zeroed my block's last layer, so it should hand its input straight on. Half of the values
@@ -489,11 +494,11 @@ for steps in [100, 10_000, 50_000]:
     print(f"after {steps:6,} steps at lr=0.001, weight_decay=0.1: {(1 - 0.001 * 0.1) ** steps:.1%}")
 
 # %% [markdown]
-# For a matrix that is the point. It keeps the weights from growing without limit, and behind a norm,
-# as you saw, large weights learn slowly. But a norm's scale is there to set the size of the signal,
-# and zero is no natural resting place for it. So most recipes decay the matrices and spare the biases
-# and norms, by giving the optimiser two **parameter groups**. A group's own settings win over the
-# optimiser's.
+# For a matrix that is the point. It keeps the weights from growing without limit, and behind a
+# norm, as you saw, large weights learn slowly. But a norm's scale is there to set the size of the
+# signal, and zero is no natural resting place for it. So most recipes decay the matrices and spare
+# the biases and norms, by giving the optimiser two parameter groups, as in chapter 05. A group's
+# own settings win over the optimiser's.
 
 # %%
 pair = nn.Linear(3, 3)
@@ -553,9 +558,10 @@ torch.optim.Adam([nudged], lr=0.01).step()
 nudged.detach()
 
 # %% [markdown]
-# Every weight moves by the full rate, however faint its evidence. These moves are not random, so they
-# do not cancel as the first weights did, and every layer makes them at once. A **warm-up** starts
-# with a small rate, and raises it while Adam gathers its statistics.
+# Every weight moves by the full rate, however faint its evidence. These moves are not random, so
+# they do not cancel as the first weights did, and every layer makes them at once. That is the
+# reason for chapter 05's warm-up, which starts with a small rate, and raises it while Adam gathers
+# its statistics.
 
 
 # %%
@@ -583,9 +589,10 @@ draw_curves({"loss of Adam, lr=0.03": warmed}, x="step")
 # > *“I added a warm-up. The spike at the start has gone, and so has all the learning, even long after
 # > the warm-up is over.”*
 #
-# `warm_up(optimizer, steps)` returns a scheduler, whose `step()` is called after each update. Number
-# the updates `t = 0, 1, …`. In update `t`, each parameter group should use the rate that it arrived
-# with, times `(t + 1) / steps`, until it reaches that rate and stays there. `steps` is at least 1.
+# `warm_up(optimizer, steps)` returns a scheduler, whose `step()` is called after each update.
+# Number the updates `t = 0, 1, …`. In update `t`, each parameter group should use the rate that it
+# arrived with, times `(t + 1) / steps`, until it reaches that rate and stays there. `steps` is at
+# least 1. (`LambdaLR` makes a scheduler from a function of `t`.)
 
 
 # %% role="starter"
@@ -695,7 +702,8 @@ check("averaged-model-scores-far-worse", update_average)
 #    such that the layer and its ReLU keep the size of the signal. Draw afresh for each layer.
 # 3. **Last layers.** These are random and centred too. Size them so that each block multiplies
 #    the stream's variance by `growth ** (1 / n)`, and so all together by `growth`, which is above 1.
-# 4. **Convolutions** follow the same rules, with any kernel and any `groups`. Ignore the borders.
+# 4. **Convolutions** follow the same rules, with any kernel and any `groups`, the setting that lets
+#    each filter read only `in_channels / groups` of the channels. Ignore the borders.
 # 5. **Norms.** Some branches open with an `nn.LayerNorm`. Reset its scale to 1 and its shift to 0.
 #    Rule 3 holds for these blocks too.
 #
@@ -794,4 +802,5 @@ with once_written():
 #
 # Read more: [`torch.nn.init`](https://docs.pytorch.org/docs/stable/nn.init.html).
 #
-# **Next:** [17 · Vision](17_vision.ipynb), or on the language route, [19 · Language models](19_language.ipynb).
+# **Next:** [17 · Vision](17_vision.ipynb), where pictures come with boxes and masks. The route to
+# language models goes on with [19 · Language models](19_language.ipynb).

@@ -14,8 +14,8 @@
 # - augment masks and boxes together with their pictures;
 # - score and thin out boxes, and write a network that labels every pixel.
 #
-# You need chapters 01 to [05 · Training](05_training.ipynb), and nothing later. Nothing is downloaded.
-# Allow **3 hours**, with a break before “Boxes and their overlap”.
+# You need the chapters up to [05 · Training](05_training.ipynb). Nothing is downloaded. Allow
+# **3 hours**, with a break before “Boxes and their overlap”.
 
 # %% role="setup"
 import numpy as np
@@ -58,8 +58,9 @@ print("boxes:", scene.boxes.tolist(), "  values in the mask:", scene.mask.unique
 #
 # ## A model and its weights
 #
-# `torchvision.models` has the well-known networks. With `weights=None` you get the architecture, freshly
-# initialised. We follow a batch through a ResNet-18. What happens to the height and width?
+# `torchvision.models` has the well-known networks. With `weights=None` you get the architecture,
+# freshly initialised. We follow a batch through a ResNet-18, a CNN made of chapter 16's residual
+# blocks, which add their result to their input. What happens to the height and width?
 
 # %%
 resnet = models.resnet18(weights=None).eval()
@@ -74,8 +75,10 @@ with torch.no_grad():
 # averages over whatever positions are left. So a picture of the wrong size raises no error, and nor does
 # one of the wrong brightness. Only the weights know what they were trained on.
 #
-# Each set of trained weights is a member of an enum. Passing it as `weights=` downloads the numbers, but
-# its description is already here, with the **recipe** by which its pictures were prepared.
+# As in chapter 03, each set of trained weights is a member of an enumeration. These were trained on
+# ImageNet, a large collection of labelled photos. Passing a member as `weights=` downloads the
+# numbers, but its description is already here, with the **recipe** by which its pictures were
+# prepared.
 
 # %%
 for weights in models.ResNet50_Weights:
@@ -84,9 +87,10 @@ for weights in models.ResNet50_Weights:
     print("  resize", recipe.resize_size, "crop", recipe.crop_size, recipe.mean, recipe.std)
 
 # %% [markdown]
-# One architecture has two recipes, so take the recipe from the weights, and not from memory. It resizes the
-# shorter side, crops the centre, scales bytes to the range 0 to 1, and **normalises**: from each channel it
-# subtracts the training pictures' mean, and divides by their standard deviation.
+# One architecture has two recipes, so take the recipe from the weights, and not from memory. It
+# resizes the shorter side, crops the centre, scales bytes to the range 0 to 1, and **normalises**:
+# from each channel it subtracts the training pictures' mean, and divides by their standard
+# deviation. (That is torchvision's word for what chapter 04 called standardising.)
 
 # %%
 for name, level in [("black", 0), ("white", 255)]:
@@ -129,8 +133,9 @@ white[:, 0, 0]  # should be from 2.2 to 2.7
 check("normalised-pixels-reach-a-thousand", merge_burst)
 
 # %% [markdown]
-# Some slips leave the range as it was. torchvision and PIL order the colours red, green, blue. OpenCV, which
-# much camera code uses, orders them blue, green, red. No shape and no range will tell you which you have.
+# Some slips leave the range as it was. torchvision and PIL, Python's usual library for picture
+# files, order the colours red, green, blue. OpenCV, which much camera code uses, orders them blue,
+# green, red. No shape and no range will tell you which you have.
 
 # %%
 swapped = torch.stack([scene.picture[2], scene.picture[1], scene.picture[0]])
@@ -166,9 +171,10 @@ check("camera-frames-swap-red-and-blue", from_camera)
 # %% [markdown]
 # ## Features from the middle
 #
-# A trained network is often wanted for what it computes on the way, its **features**. A forward hook can
-# look at any layer's output without a change to the model. Here one reports on the first batch norm, as
-# it finishes.
+# A trained network is often wanted for what it computes on the way, its features. A forward hook,
+# from chapter 03, can look at them. Here one reports on the first batch norm, as it finishes. The
+# case below keeps such an output for later. A case of chapter 06 does that too, and leaks memory;
+# this time it is the values that go wrong.
 
 # %%
 watcher = resnet.bn1.register_forward_hook(
@@ -231,9 +237,11 @@ draw_panels(
 )
 
 # %% [markdown]
-# The middle picture has bold rings in places where the original has none. This is **aliasing**: detail too fine
-# for the new grid comes back as a coarse pattern. Averaging fades it towards grey. A model that was trained on
-# one kind of small picture has never seen the other.
+# The middle picture has bold rings in places where the original has none. This is **aliasing**:
+# detail too fine for the new grid comes back as a coarse pattern. Averaging fades it towards grey.
+# A model that was trained on one kind of small picture has never seen the other. For any other size
+# there is `F.interpolate`, whose **bilinear** mode makes each new pixel a blend of the old ones
+# near it.
 
 # %% [markdown] case="tensor-resize-disagrees-with-pil"
 # > *“We trained on pictures shrunk by PIL's bilinear resize. For serving I do the same bilinear resize on
@@ -382,9 +390,10 @@ for step in (1, 3, 6):
 draw_panels(slips)
 
 # %% [markdown]
-# Not far: IoU is stricter than the eye. It also trusts your four numbers. `torchvision.ops` wants two corners,
-# but COCO's files store a corner with a width and height, and YOLO's a centre. Here is one box from a COCO file,
-# compared with itself moved by a pixel.
+# Not far: IoU is stricter than the eye. It also trusts your four numbers. `torchvision.ops` wants
+# two corners, but the files of the COCO data set store a corner with a width and height, and those
+# for the YOLO detectors a centre. Here is one box from a COCO file, compared with itself moved by a
+# pixel.
 
 # %%
 stored = torch.tensor([[50.0, 40.0, 20.0, 30.0], [51.0, 40.0, 20.0, 30.0]])
@@ -477,9 +486,10 @@ check("rider-disappears-when-bicycle-is-found", final_boxes)
 # %% [markdown]
 # ## A class for every pixel
 #
-# A segmentation model returns logits of shape `(batch, classes, height, width)`, and `F.cross_entropy` takes them
-# as they are, with `ignore_index=255`. The score needs more care. How well does a model do that sees nothing but
-# background?
+# A segmentation model returns logits of shape `(batch, classes, height, width)`, and
+# `F.cross_entropy` takes them as they are. With `ignore_index=255` it leaves out the pixels that
+# have no label, as it left out padding in chapter 15. The score needs more care. How well does a
+# model do that sees nothing but background?
 
 # %%
 labelled = scene.mask[scene.mask != 255]
@@ -512,7 +522,7 @@ def full_size_mask(logits, size):
 
 # %% role="solution"
 def full_size_mask(logits, size):
-    # scores are amounts and can be blended, while class numbers are only names
+    # logits are amounts and can be blended, while class numbers are only names
     return F.interpolate(logits, size=size, mode="bilinear").argmax(dim=1)
 
 
@@ -526,9 +536,10 @@ check("enlarged-mask-has-classes-nobody-predicted", full_size_mask)
 # %% [markdown]
 # ## Down and up again
 #
-# Enlarging cannot bring back detail that was lost. A **U-Net** goes down like a classifier, to learn *what*, and then
-# comes up again level by level. At each level a **skip connection** hands it the features from the way down, which
-# still know *where*. The two are joined along the channels, so their heights and widths must agree. Do they?
+# Enlarging cannot bring back detail that was lost. A **U-Net** goes down like a classifier, to
+# learn *what*, and then comes up again level by level. At each level a **skip connection** hands it
+# the features from the way down, which still know *where*. Where a residual block adds, here the
+# two are joined along the channels, so their heights and widths must agree. Do they?
 
 # %%
 for side in (64, 61):
@@ -539,8 +550,10 @@ for side in (64, 61):
 # %% [markdown] case="build-unet-and-mean-iou"
 # Write a small U-Net and its score.
 #
-# `UNet(in_channels, classes)` is a module whose convolutions are `nn.Conv2d` or `nn.ConvTranspose2d` layers. What a level
-# holds is up to you. Two 3 by 3 convolutions, each with batch norm and ReLU, work well, with 8, 16 and 32 channels.
+# `UNet(in_channels, classes)` is a module whose convolutions are `nn.Conv2d` or
+# `nn.ConvTranspose2d` layers. (The second kind can enlarge a picture, with learnt weights.
+# `F.interpolate` will do as well.) What a level holds is up to you. Two 3 by 3 convolutions, each
+# with batch norm and ReLU, work well, with 8, 16 and 32 channels.
 #
 # 1. **Logits.** It maps `(batch, in_channels, height, width)` to `(batch, classes, height, width)`. The result is the
 #    last convolution's output, with no activation.
@@ -680,4 +693,5 @@ with once_written():
 # Read more: [torchvision's transforms](https://docs.pytorch.org/vision/stable/transforms.html) and
 # [its models](https://docs.pytorch.org/vision/stable/models.html).
 #
-# **Next:** [18 · Sequences](18_sequences.ipynb), or on the vision route, [21 · Fine-tuning](21_finetuning.ipynb).
+# **Next:** [18 · Sequences](18_sequences.ipynb), where the data has an order. The route to vision
+# goes on with the first half of [21 · Fine-tuning](21_finetuning.ipynb).

@@ -14,8 +14,8 @@
 # - train on a long stream, and train a decoder with teacher forcing;
 # - test a forecast without letting it see the future.
 #
-# You need chapters 01 to [05 · Training](05_training.ipynb), and nothing later. Allow **3 hours**, with a break before
-# “A stream without an end”.
+# You need the chapters up to [05 · Training](05_training.ipynb). Allow **3 hours**, with a break
+# before “A stream without an end”.
 
 # %% role="setup"
 import numpy as np
@@ -57,10 +57,11 @@ for now in signal.unbind(dim=1):
 print("the same as nn.RNN:", torch.allclose(memory, plain(signal)[0][:, -1], atol=1e-6))
 
 # %% [markdown]
-# To learn from something 50 steps back, a gradient must go back through that matrix and that `tanh` 50 times. An
-# **LSTM** gives it an easier road. Beside `h` it keeps a **cell state** `c`, which is only scaled and added to:
-# `c = forget * c + write * candidate`. The factors are **gates**, numbers from 0 to 1 that it computes at each step.
-# A **GRU** is a smaller design on the same idea, with `h` alone. How far back does a gradient reach in each?
+# To learn from something 50 steps back, a gradient must go back through that matrix and that `tanh`
+# 50 times. An **LSTM** gives it an easier road. Beside `h` it keeps a **cell state** `c`, which is
+# only scaled and added to: `c = forget * c + write * candidate`. The factors are **gates**, numbers
+# from 0 to 1 that it computes at each step. A **GRU**, which you glimpsed in chapter 03, is a
+# smaller design on the same idea, with `h` alone. How far back does a gradient reach in each?
 
 # %%
 readers = {"RNN": nn.RNN(8, 32), "LSTM": nn.LSTM(8, 32), "LSTM, forget gate open": nn.LSTM(8, 32)}
@@ -127,8 +128,8 @@ check("identical-rows-get-different-outputs", run_from)
 # %% [markdown]
 # ## Padding is input too
 #
-# Our text is short phrases in five languages, with one token for each letter. To make a batch, the shorter ones are
-# filled up with `PAD`, and `padding_idx` gives that token a vector of zeros. Does the state stand still on zeros?
+# We go back to the phrases of chapter 03, whose `PAD` token has a vector of zeros. Attention needed
+# a mask for it, and a recurrent layer takes none. Does the state stand still on zeros?
 
 # %%
 letters = nn.Embedding(VOCABULARY, 8, padding_idx=PAD)
@@ -286,37 +287,39 @@ with torch.no_grad():
         print(f"second half {name}: off by {gap:.4f}")
 
 # %% [markdown]
-# This needs row 3 of one chunk to continue row 3 of the chunk before, so such chunks are never shuffled. Between
-# unrelated sequences the opposite holds, and the state starts afresh.
+# This needs row 3 of one chunk to continue row 3 of the chunk before, so such chunks are never
+# shuffled. Between unrelated sequences the opposite holds, and the state starts afresh. Chapter 02
+# carried a memory along a stream too. What is new in the next case is that an LSTM's state is a
+# pair.
 
 # %% [markdown] case="memory-ends-at-every-chunk"
 # > *“I got an error about going backward through the graph a second time, and made it go away. Now the error of the
 # > predictions has a spike at the start of every chunk.”*
 #
-# `train_on_stream(lstm, optimiser, chunks)` takes a list of `(x, y)`, consecutive pieces of one stream. For each it makes
+# `train_on_stream(lstm, optimizer, chunks)` takes a list of `(x, y)`, consecutive pieces of one stream. For each it makes
 # one update, on the mean squared error between the LSTM's outputs and `y`. The stream starts from zeros, and each chunk
 # goes on from the state that the last one's forward pass ended in. A gradient stays within its own chunk.
 
 
 # %% role="starter"
-def train_on_stream(lstm, optimiser, chunks):
+def train_on_stream(lstm, optimizer, chunks):
     state = None
     for x, y in chunks:
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         outputs, state = lstm(x, state)
         F.mse_loss(outputs, y).backward()
-        optimiser.step()
+        optimizer.step()
         state = None
 
 
 # %% role="solution"
-def train_on_stream(lstm, optimiser, chunks):
+def train_on_stream(lstm, optimizer, chunks):
     state = None
     for x, y in chunks:
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         outputs, (h, c) = lstm(x, state)
         F.mse_loss(outputs, y).backward()
-        optimiser.step()
+        optimizer.step()
         state = h.detach(), c.detach()  # the values go on, and the graph ends here
 
 
@@ -333,9 +336,11 @@ check("memory-ends-at-every-chunk", train_on_stream)
 # %% [markdown]
 # ## Writing, with a teacher
 #
-# A **decoder** writes a sequence by reading its own last output. Early in training that output is nonsense, so we give
-# it the true text to read instead. This is **teacher forcing**. We train a small speller that way, and then score it
-# twice: with the teacher, and on its own after four true letters.
+# A **decoder** writes a sequence by reading its own last output. Early in training that output is
+# nonsense, so we give it the true text to read instead. This is **teacher forcing**. We train a
+# small speller that way, and then score it twice: with the teacher, and on its own after four true
+# letters. (`.mT` swaps the last two axes, which puts the classes in dimension 1, where the loss
+# looks for them.)
 
 # %%
 english = [text for text, language in zip(*load_phrases(), strict=True) if language == 0]
@@ -369,7 +374,7 @@ for name, guessed in [("with the teacher", taught), ("on its own", alone[:, 4:])
 # > token over and over.”*
 #
 # `step(token, state)` takes a token for each row, and a state that is `None` at first. It returns logits
-# `(batch, tokens)` and the next state. `decode(step, first, targets, forced)` should return logits `(batch, time, tokens)`,
+# `(batch, vocabulary)` and the next state. `decode(step, first, targets, forced)` should return logits `(batch, time, vocabulary)`,
 # whose step `t` is a prediction of `targets[:, t]`. Decoding starts from the tokens `first`. Where `forced[:, t]` is
 # true, the target of step `t` stands in for that step's likeliest token, as the text that the decoder goes on from.
 
@@ -649,4 +654,4 @@ with once_written():
 # Read more: [`nn.LSTM`](https://docs.pytorch.org/docs/stable/generated/torch.nn.LSTM.html) and
 # [`pack_padded_sequence`](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pack_padded_sequence.html).
 #
-# **Next:** [19 · Language models](19_language.ipynb)
+# **Next:** [19 · Language models](19_language.ipynb), where attention takes the place of the loop.

@@ -14,9 +14,11 @@
 # - write causal attention, with `einsum` or fused, and test that it cannot see ahead;
 # - write GPT-2, train it on a real book, and measure its perplexity.
 #
-# You need chapters 01 to [05 · Training](05_training.ipynb), above all the attention of
-# [03 · Modules](03_modules.ipynb). The last pages borrow from chapters 08 and 11, and explain what they
-# borrow. Nothing is downloaded. Allow **3½ hours**, with a break before “Attention in letters”.
+# You need the chapters up to [05 · Training](05_training.ipynb), above all the attention of
+# [03 · Modules](03_modules.ipynb), and then [15 · Losses and metrics](15_losses.ipynb) and
+# [16 · Initialisation](16_initialisation.ipynb). The last pages borrow from chapters 08 and 11, and
+# explain what they borrow. Nothing is downloaded. Allow **3½ hours**, with a break before
+# “Attention in letters”.
 
 # %% role="setup"
 import math
@@ -41,9 +43,9 @@ device = get_device()
 # %% [markdown]
 # ## From text to tokens
 #
-# Our text is *The Adventures of Sherlock Holmes*: eleven stories to train on, and the twelfth to test on. A
-# **tokeniser** cuts text into pieces, and gives each kind of piece a number, its **token**. The list of all
-# kinds is the **vocabulary**. The simplest pieces are characters.
+# Our text is *The Adventures of Sherlock Holmes*: eleven stories to train on, and the twelfth to
+# test on. A **tokeniser** cuts text into pieces, and gives each kind of piece a token from its
+# vocabulary. The simplest pieces are characters, as in chapter 03.
 
 # %%
 book, last_story = load_stories("train"), load_stories("test")
@@ -74,9 +76,10 @@ for merges in range(61):
     chunks = merged
 
 # %% [markdown]
-# GPT-2 made 50,000 merges, so a common word is one token and a rare one is several. No text is ever unknown to it,
-# since the single bytes are still there to fall back on. Our own model will stay with characters, which suit a
-# small book and a small computer.
+# **GPT-2** is a published language model, a *generative pretrained Transformer*, and the one that
+# you will write. Its tokeniser made 50,000 merges, so a common word is one token and a rare one is
+# several. No text is ever unknown to it, since the single bytes are still there to fall back on.
+# Our own model will stay with characters, which suit a small book and a small computer.
 
 # %% [markdown] case="accents-come-out-as-question-marks"
 # > *“My model's English is fine. But it writes ‘caf��’, and not one emoji has ever come out whole. The tokens are
@@ -107,8 +110,9 @@ check("accents-come-out-as-question-marks", detokenise)
 # %% [markdown]
 # ## The next token
 #
-# Text needs no labels, since each token is the label of the one before. A model maps tokens `(batch, time)` to logits
-# `(batch, time, vocabulary)`, so one pass over a row sets it as many questions as the row has places.
+# Text needs no labels, since each token is the label of the one before. A model maps tokens
+# `(batch, time)` to logits `(batch, time, vocabulary)`, so one pass over a row sets it as many
+# questions as the row has **places**. (Chapter 03 called them steps.)
 #
 # Here is a small GPT that has read the eleven stories for three minutes. You will write its like below. We give it
 # a sentence, and plot the cross-entropy at each character. Where will it be surprised?
@@ -181,19 +185,14 @@ check("text-skips-every-other-character", make_batch)
 # %% [markdown]
 # ## Texts of different lengths
 #
-# From here on, **labels** line up with their tokens and wait for the loss to shift them, while **targets** are shifted
-# already. A book can be cut into equal rows, but questions and answers cannot. They are padded, and the padding gets
-# the label −100, which `F.cross_entropy` leaves out of both its sum and its count.
-
-# %%
-guesses = torch.randn(4, len(CHARACTERS))
-some = torch.tensor([5, 9, -100, -100])
-each = F.cross_entropy(guesses, some, reduction="none")
-print("each:", each, "  mean:", F.cross_entropy(guesses, some))
-print("with every label ignored:", F.cross_entropy(guesses, torch.full((4,), -100)))
-
-# %% [markdown]
-# A model also has to learn when a text is over. For that, each text gets an **end token** after its last word.
+# From here on, **labels** line up with their tokens and wait for the loss to shift them, while
+# **targets** are shifted already. A book can be cut into equal rows, but questions and answers
+# cannot. They are padded, and the padding gets the label −100, which, as you saw in chapter 15,
+# `F.cross_entropy` leaves out of both its sum and its count.
+#
+# A model also has to learn when a text is over. For that, each text gets an **end token** after its
+# last word. `F.pad(text, (0, 1), value=end)` adds it: nothing on the left, and one entry on the
+# right.
 
 # %% [markdown] case="model-never-learns-to-stop"
 # > *“It answers the question, and then goes on, and on, until the length limit. Every training text has its end
@@ -226,9 +225,9 @@ pad_texts([torch.tensor([7, 8, 9]), torch.tensor([5])], end=0)[1]  # each row sh
 check("model-never-learns-to-stop", pad_texts)
 
 # %% [markdown]
-# Long rows fill the memory quickly. So a batch is often cut into pieces, each with a backward pass of its own, and
-# their gradients add up in `.grad` before one step. This is **gradient accumulation**. It should change nothing but
-# the memory.
+# Long rows fill the memory quickly. So a batch is often cut into pieces, for the gradient
+# accumulation of chapter 15. There, samples differed in weight. Here every row has its own amount
+# of padding, and a whole piece may have nothing to learn from.
 
 # %% [markdown] case="accumulation-favours-short-texts"
 # > *“One batch of 8 and four pieces of 2 train to different losses. I do divide by the number of pieces, and they all
@@ -273,9 +272,10 @@ check("accumulation-favours-short-texts", accumulate)
 # %% [markdown]
 # ## Attention in letters
 #
-# In attention, each place makes a **query**, a **key** and a **value**. A query is compared with every key, a softmax
-# turns those scores into weights, and the weights mix the values. Several **heads** do this side by side, each on its
-# **share** of the width. That makes four axes, and many transposes.
+# Recall the attention of chapter 03: a query is compared with every key, a softmax turns those
+# scores into weights, and the weights mix the values. Several heads do this side by side, each on
+# its **share** of the width. That makes four axes, and many transposes; `.mT` is the one that swaps
+# the last two.
 #
 # `torch.einsum` does without the transposes. You give each axis a letter, and say which letters the result has.
 # It sums over the others.
@@ -321,9 +321,11 @@ check("every-position-gets-the-same-output", attention)
 # %% [markdown]
 # ## No looking ahead
 #
-# The target of each place is the input of the next. So a query must not see later keys: attention has to be **causal**.
-# By hand, we set those scores to −∞ before the softmax. `F.scaled_dot_product_attention` does all the steps in one
-# **fused** call, which can avoid ever storing the table of scores.
+# The target of each place is the input of the next. So a query must not see later keys: attention
+# needs the causal mask of chapter 03. By hand, we set those scores to −∞ before the softmax;
+# `triu(1)` keeps what lies above the diagonal, and `tril()` the rest.
+# `F.scaled_dot_product_attention` does all the steps in one **fused** call, which can avoid ever
+# storing the table of scores.
 
 # %%
 ahead = torch.ones(6, 6, dtype=torch.bool).triu(1)
@@ -375,9 +377,10 @@ check("perplexity-too-good-to-be-true", local_attention)
 # %% [markdown]
 # ## Where am I?
 #
-# Attention compares contents, and takes no notice of where a key stands. Shuffle the keys together with their values,
-# and no query can tell. So a model is told the **positions**. GPT-2 learns a table with a vector for each, and adds it
-# to the token's vector. The table's length is the model's **context**, the most that it can read at once.
+# Chapter 03 showed that attention takes no notice of where a key stands: shuffle the keys together
+# with their values, and no query can tell. GPT-2 has the same cure as our model there, a learnt
+# table with a vector for each position. The table's length is the model's **context**, the most
+# that it can read at once.
 
 # %%
 shuffle = torch.randperm(6)
@@ -439,7 +442,7 @@ for query_at, key_at in [(3, 1), (50, 48), (50, 45)]:
     print(f"query at {query_at:2}, key at {key_at:2}: score {product.real:.3f}")
 
 # %% [markdown] case="port-matches-only-at-first-token"
-# > *“I loaded published weights into my own code, and every name and shape fitted. For a prompt of one token, my logits
+# > *“I loaded published weights into my own code, and every name and shape fitted. For a text of one token, my logits
 # > equal the reference's. For any longer one they are off. Trained from scratch, my code is fine.”*
 #
 # `rotate(x, angles)` takes `x` of shape `(batch, heads, time, share)`, and angles of shape `(time, share / 2)`. In the
@@ -520,8 +523,10 @@ check("new-tokens-double-the-table", add_tokens)
 # %% [markdown]
 # ## Perplexity
 #
-# A loss of 1.4 is hard to picture. Its exponential, the **perplexity**, is easier: the model is as unsure as if it chose
-# evenly among that many tokens. A blind guess has the size of the vocabulary. We score three models on the last story.
+# A loss of 1.4 is hard to picture. Its exponential, the **perplexity**, is easier: the model is as
+# unsure as if it chose evenly among that many tokens. A blind guess has the size of the vocabulary.
+# We score three models on the last story. `unfold(0, size, step)` cuts a vector into rows of `size`
+# entries, one starting every `step`.
 
 # %%
 unseen = to_tokens(last_story)
@@ -577,10 +582,11 @@ check("perplexity-changes-with-the-window", perplexity)
 # %% [markdown]
 # ## The whole model
 #
-# You have now met every part. The vectors of tokens and positions start a **stream**, with one vector for each place.
-# Each **block** adds two things to it: what attention fetches from earlier places, and what a small network makes of
-# each place alone. Both read the stream through a layer norm, which rescales each vector, while the stream itself
-# runs straight through. A last norm and the head turn it into logits.
+# You have now met every part. The vectors of tokens and positions start the residual stream of
+# chapter 16, with one vector for each place. Each **block** adds two things to it: what attention
+# fetches from earlier places, and what a small MLP makes of each place alone. Its activation is
+# **GELU**, `F.gelu`, a ReLU with a rounded corner. Both read the stream through a layer norm, while
+# the stream itself runs straight through. A last norm and the head turn it into logits.
 
 # %%
 print(reader)

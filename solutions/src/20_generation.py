@@ -15,8 +15,9 @@
 # - continue prompts of different lengths in one batch;
 # - write a key-value cache, and prove that it changes nothing but the cost.
 #
-# You need [19 · Language models](19_language.ipynb). Only the optional lab at the end downloads anything. Allow
-# **3 hours**, with a break before “Many prompts at once”.
+# You need [19 · Language models](19_language.ipynb) and the chapters that it needs. Only the
+# optional lab at the end downloads anything. Allow **3 hours**, with a break before “Many prompts
+# at once”.
 
 # %% role="setup"
 import torch
@@ -35,8 +36,9 @@ gpt = load_trained_gpt().requires_grad_(False)
 # %% [markdown]
 # ## One token after another
 #
-# `gpt` is the course's small model from chapter 19. It has read Sherlock Holmes for three minutes, knows 96 characters,
-# and has a context of 128. It is quick on a CPU, so we stay there. Here is the whole loop. The obvious way to pick is
+# `gpt` is the course's small model from chapter 19. It has read Sherlock Holmes for three minutes,
+# knows 96 characters, and has a context of 128. It is quick on a CPU, so we stay there. Here is the
+# whole loop, which goes on from a given text, the **prompt**. The obvious way to pick is
 # **greedy**: always take the likeliest token. Will that give the best text?
 
 
@@ -44,13 +46,13 @@ gpt = load_trained_gpt().requires_grad_(False)
 def go_on(prompt, pick, count=100):
     text = to_tokens(prompt)
     for _ in range(count):
-        scores = gpt(text[None, -128:])[0, -1]  # only the last place says what comes next
-        text = torch.cat([text, pick(scores).view(1)])
+        logits = gpt(text[None, -128:])[0, -1]  # only the last place says what comes next
+        text = torch.cat([text, pick(logits).view(1)])
     return to_text(text).replace("\n", "¶")
 
 
 print("greedy: ", go_on("Holmes was ", torch.argmax))
-print("sampled:", go_on("Holmes was ", lambda scores: torch.multinomial(scores.softmax(dim=0), 1)))
+print("sampled:", go_on("Holmes was ", lambda logits: torch.multinomial(logits.softmax(dim=0), 1)))
 
 # %% [markdown]
 # Greedy text goes round in circles: the likeliest words lead to the likeliest words. **Sampling** draws each token by its
@@ -114,8 +116,9 @@ check("temperature-makes-no-difference", sample)
 # %% [markdown]
 # ## Cutting the tail
 #
-# Each odd token is unlikely, but there are many of them, and a text has many steps. **Top-k** keeps the `k` likeliest tokens, and
-# draws among those. How much is there in the tail that it cuts off?
+# Each odd token is unlikely, but there are many of them, and a text has many steps. **Top-k** keeps
+# the `k` likeliest tokens, and draws among those. Like `sort`, `topk` returns both `values` and
+# `indices`. How much is there in the tail that it cuts off?
 
 # %%
 tail = open_choice.sort(descending=True)
@@ -160,8 +163,10 @@ starts = ["Sherlock Hol", "He looked at the d", "He looked at the "]
 draw_reach({f"“{each}”": chances_after(each) for each in starts}, level=0.9)
 
 # %% [markdown]
-# A ring marks where each curve first reaches the dashed line. One setting keeps a single token where the model is sure, and well
-# over a dozen where it is not.
+# A ring marks where each curve first reaches the dashed line. One setting keeps a single token
+# where the model is sure, and well over a dozen where it is not. The next cases use three tools.
+# `cumsum` gives running totals. `x.gather(1, index)` reads each row at its own positions, as in
+# chapter 01, and `x.scatter(1, index, values)` gives a copy with `values` written at them.
 
 # %% [markdown] case="sampling-crashes-when-model-is-sure"
 # > *“Top-p works for a few tokens, and then `multinomial` complains of NaN. It always happens in the middle of an easy
@@ -231,8 +236,9 @@ check("stronger-penalty-gives-more-repeats", penalise)
 # %% [markdown]
 # ## Knowing when to stop
 #
-# A model never stops by itself. It can only say that a text is over, by its **end token**. In our book each paragraph is one
-# line, so the line break, `END`, plays that part. We print it as ¶. What does the model do after it?
+# A model never stops by itself. It can only say that a text is over, by the end token of chapter
+# 19. In our book each paragraph is one line, so the line break, `END`, plays that part. We print it
+# as ¶. What does the model do after it?
 
 # %%
 for said in ('"Yes, sir."', '"What do you mean?"', '"I do not know."'):
@@ -629,10 +635,11 @@ with once_written():
 # %% [markdown] role="use"
 # ## Lab: real weights in your own GPT
 #
-# Nothing in your two builds depends on the model's being small. **DistilGPT2** is a published GPT-2 with six blocks and 82 million
-# parameters. This lab loads its weights into the `GPT` that you wrote in chapter 19, compares the logits with those of the
-# `transformers` library, and lets it write through your `generate`. `from_gpt2` only renames the weights, and transposes those of
-# the linear layers, which GPT-2 stores the other way round.
+# Nothing in your two builds depends on the model's being small. **DistilGPT2** is a published GPT-2
+# with six blocks and 82 million parameters. This lab loads its weights into the `GPT` that you
+# wrote in chapter 19, compares the logits with those of `transformers`, a library of published
+# models, and lets it write through your `generate`. `from_gpt2` only renames the weights, and
+# transposes those of the linear layers, which GPT-2 stores the other way round.
 #
 # The lab is optional. It downloads about 355 MB, once, and then takes under a minute and about 1.5 GB of memory. Save chapter 19's notebook
 # first, since your `GPT` is read from that file.
@@ -687,7 +694,7 @@ def distilgpt2():
 # | answers run on in a batch | the loop forgets who has ended | a flag for each row |
 # | a stop phrase is missed | it spans several tokens | search the text |
 # | only the longest prompt works | the last column is padding | read each row's end, or pad on the left |
-# | masked padding changes the scores | positions count it | number the real tokens |
+# | masked padding changes the logits | positions count it | number the real tokens |
 # | the cache changes the text | positions start again at 0 | go on from the tokens so far |
 # | a cached model forgets the prompt | `is_causal` starts at the top left | shift the triangle |
 # | answers depend on earlier requests | one cache serves them all | a cache for each request |

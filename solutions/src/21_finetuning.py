@@ -14,9 +14,11 @@
 # - train a language model on answers, and not on their prompts;
 # - write LoRA adapters, and save and merge them.
 #
-# The chapter has two halves, and you can do either alone. Both need chapters 01 to [05 · Training](05_training.ipynb).
-# **Pictures** takes **1½ hours**, and its lab is easier after [17 · Vision](17_vision.ipynb). **Language** takes **2 hours**, and needs
-# [19 · Language models](19_language.ipynb). Only the two optional labs at the end download anything.
+# The chapter has two halves, and you can do either alone. Both need the chapters up to
+# [05 · Training](05_training.ipynb), and [16 · Initialisation](16_initialisation.ipynb).
+# **Pictures** takes **1½ hours**, and its lab is easier after [17 · Vision](17_vision.ipynb).
+# **Language** takes **2 hours**, and needs [19 · Language models](19_language.ipynb). Only the two
+# optional labs at the end download anything.
 
 # %% role="setup"
 import copy
@@ -49,8 +51,9 @@ device = get_device()
 # %% [markdown]
 # ## Pictures: a body and a new head
 #
-# A classifier is a **body**, which turns a picture into features, and a **head**, which turns features into classes. The
-# body is the valuable part. We make our own in a few seconds, from 5,900 pictures of clothes.
+# In chapter 03 you froze a classifier's body, which turns a picture into features, and gave it a
+# new head. The body is the valuable part. We make our own in a few seconds, from 5,900 pictures of
+# clothes.
 
 # %%
 photos, kinds = (tensor.to(device) for tensor in load_fashion())
@@ -195,10 +198,10 @@ changed = [
 print("changed:", *changed[:3], "and", len(changed) - 3, "more")
 
 # %% [markdown]
-# Batch norm's statistics are buffers, which no gradient moves and so no `requires_grad` stops. They have followed the
-# shop's camera. That can help on the new pictures, and it ruins the body for anybody who shares it. With batches of two
-# or four, a batch's statistics are mostly noise as well. So make it a decision. Comparing state dicts, as here, tells
-# you what you have really decided.
+# No. As chapter 03 warned, freezing does not stop batch norm's running statistics. They have
+# followed the shop's camera. That can help on the new pictures, and it ruins the body for anybody
+# who shares it. With batches of two or four, a batch's statistics are mostly noise as well. So make
+# it a decision. Comparing state dicts, as here, tells you what you have really decided.
 
 # %% [markdown] case="frozen-features-depend-on-the-batch"
 # > *“I stopped the frozen statistics from moving, and the state dict proves it. But a picture's features in training
@@ -236,8 +239,9 @@ check("frozen-features-depend-on-the-batch", start_epoch)
 # %% [markdown]
 # ## A rate for each part
 #
-# Between frozen and free lies a small learning rate. The head is random and has far to go, while the body is nearly
-# right. **Parameter groups** give each its own rate. We keep the head's at 0.01. Where do you expect the body's best?
+# Between frozen and free lies a small learning rate. The head is random and has far to go, while
+# the body is nearly right. Chapter 05's parameter groups give each its own rate. We keep the head's
+# at 0.01. Where do you expect the body's best?
 
 # %%
 by_rate = {}
@@ -255,27 +259,28 @@ draw_rates(by_rate, accuracy(scratch, shop_test))
 # Here the body is best left nearly alone. Large steps wipe out what it knew, and 50 pictures cannot teach it
 # again. With more data, or pictures less like the old ones, it pays to let it move further.
 #
-# In deep models the rate often shrinks
-# stage by stage towards the input, where the features are the most general. A **warm-up**, which raises the rates from
-# almost nothing, also helps: the first gradients come through a random head.
+# In deep models the rate often shrinks stage by stage towards the input, where the features are the
+# most general. A warm-up also helps: the first gradients come through a random head. In chapter 16
+# a scheduler set the rates for you. In the next case there is none, and the function writes them
+# itself.
 
 # %% [markdown] case="small-rate-still-wrecks-the-body"
 # > *“The body's rate is a hundredth of the head's. I added a warm-up to be even more careful, and now the body forgets
 # > everything.”*
 #
-# `warm_up(optimiser, step, steps)` is called before every update, with `step` counting from 0. It should set each group's rate
+# `warm_up(optimizer, step, steps)` is called before every update, with `step` counting from 0. It should set each group's rate
 # to `(step + 1) / steps` of the rate that the group was built with, and to all of that rate from then on.
 
 
 # %% role="starter"
-def warm_up(optimiser, step, steps):
-    for group in optimiser.param_groups:
-        group["lr"] = optimiser.defaults["lr"] * min(1, (step + 1) / steps)
+def warm_up(optimizer, step, steps):
+    for group in optimizer.param_groups:
+        group["lr"] = optimizer.defaults["lr"] * min(1, (step + 1) / steps)
 
 
 # %% role="solution"
-def warm_up(optimiser, step, steps):
-    for group in optimiser.param_groups:
+def warm_up(optimizer, step, steps):
+    for group in optimizer.param_groups:
         full = group.setdefault("initial_lr", group["lr"])  # noted once, before we overwrite it
         group["lr"] = full * min(1, (step + 1) / steps)
 
@@ -297,25 +302,25 @@ check("small-rate-still-wrecks-the-body", warm_up)
 # %% [markdown] case="head-lurches-when-a-stage-thaws"
 # > *“Each time I thaw a stage, the loss jumps. So I tried thawing it with a rate of zero. The loss jumps just the same.”*
 #
-# `thaw(stage, optimiser, rate)` takes a module, and an Adam optimiser that holds all the trainable parameters so far. Those may
+# `thaw(stage, optimizer, rate)` takes a module, and an Adam optimiser that holds all the trainable parameters so far. Those may
 # include some of the stage's. Return an optimiser that also trains the rest of the stage, at `rate`, with Adam's other
 # settings as they were. What was training already should go on exactly as it would have.
 
 
 # %% role="starter"
-def thaw(stage, optimiser, rate):
+def thaw(stage, optimizer, rate):
     new = [each for each in stage.parameters() if not each.requires_grad]
     stage.requires_grad_(True)
-    groups = [*optimiser.param_groups, {"params": new, "lr": rate}]
-    return torch.optim.Adam(groups, betas=optimiser.defaults["betas"])
+    groups = [*optimizer.param_groups, {"params": new, "lr": rate}]
+    return torch.optim.Adam(groups, betas=optimizer.defaults["betas"])
 
 
 # %% role="solution"
-def thaw(stage, optimiser, rate):
+def thaw(stage, optimizer, rate):
     new = [each for each in stage.parameters() if not each.requires_grad]
     stage.requires_grad_(True)
-    optimiser.add_param_group({"params": new, "lr": rate})  # Adam keeps its running averages
-    return optimiser
+    optimizer.add_param_group({"params": new, "lr": rate})  # Adam keeps its running averages
+    return optimizer
 
 
 # %% role="try"
@@ -334,7 +339,8 @@ for number in range(103):
 check("head-lurches-when-a-stage-thaws", thaw)
 
 # %% [markdown]
-# That is the picture half. Its lab, with a real ResNet and your own photographs, is at the end of the chapter.
+# That is the picture half. Its lab, with a real ResNet and your own photographs, is at the end of
+# the chapter. On the route to vision, go there now.
 #
 # ## Language: learn the answer, not the question
 #
@@ -352,8 +358,9 @@ draw_shares(question + reply, surprise.tolist(), start=len(question))
 print(f"the prompt's share of the loss: {surprise[: -len(reply)].sum() / surprise.sum():.0%}")
 
 # %% [markdown]
-# Mostly into guessing the question, which the model will always be given. So the prompt is **masked**: the model still
-# reads it, but its tokens are not targets. The usual mark for that is −100, which `F.cross_entropy` ignores.
+# Mostly into guessing the question, which the model will always be given. So the prompt is
+# **masked**: the model still reads it, but its tokens get the label −100, as padding did in chapter
+# 19.
 
 # %% [markdown] case="answers-start-badly-and-go-on-well"
 # > *“The loss is tiny. If I type the first letter of the answer, the model finishes it perfectly. Left to itself, it
@@ -535,8 +542,9 @@ check("adapter-in-attention-gets-no-gradient", Adapted)
 # %% [markdown]
 # ## Saving and merging
 #
-# The base model is on disk already, so a task's file needs only what was trained. Loading part of a model takes
-# `strict=False`. How much will that forgive?
+# The base model is on disk already, so a task's file needs only what was trained. `torch.save` and
+# `torch.load`, from chapter 05, take any dictionary of tensors, but to load part of a model you
+# need `strict=False`. How much will that forgive?
 
 # %%
 outcome = copy.deepcopy(holmes).load_state_dict({"no.such.name": torch.ones(1)}, strict=False)
@@ -546,8 +554,10 @@ print("no error;", len(outcome.missing_keys), "names missing; unexpected:", outc
 # > *“My classifier had 94%. The adapter file is a few kilobytes, and loads without complaint. Then the model guesses, and
 # > differently after each restart.”*
 #
-# `trained_state(model)` should return the entries of the state dict that training changes, and no others. Those are the
-# trainable parameters, and the statistics of each `BatchNorm1d` or `BatchNorm2d` whose weight is trainable.
+# `trained_state(model)` should return the entries of the state dict that training changes, and no
+# others. Those are the trainable parameters, and the statistics of each `BatchNorm1d` or
+# `BatchNorm2d` whose weight is trainable. (A case of chapter 11 saves every buffer. Here frozen
+# norms are left out too.)
 
 
 # %% role="starter"
@@ -577,8 +587,9 @@ list(trained_state(sorter))  # should be four names
 check("reloaded-adapter-only-guesses", trained_state)
 
 # %% [markdown]
-# An adapter costs two more products in each pass. For serving it can be **merged**: add it to the weight once, and the
-# layer is a plain one again. Servers often keep their weights in `bfloat16`, a float of half the usual size.
+# An adapter costs two more products in each pass. For serving it can be **merged**: add it to the
+# weight once, and the layer is a plain one again. Servers often keep their weights in `bfloat16`, a
+# float of half the usual size, which keeps fewer digits (chapter 08 has more).
 
 # %%
 frozen, down, up, sample = (
@@ -596,8 +607,10 @@ print(
 # > *“One server, one base model, an adapter for each customer. The answers get slowly worse for all of them through the
 # > day, and a restart cures it.”*
 #
-# Inside `with merged(layer, change):` a linear layer's weight should be the old one plus `change`, which has the same shape and
-# dtype. However the block ends, the weight should afterwards be exactly what it was.
+# Inside `with merged(layer, change):` a linear layer's weight should be the old one plus `change`,
+# which has the same shape and dtype. However the block ends, the weight should afterwards be
+# exactly what it was. (`@contextmanager` makes a `with` block of a function that has one `yield`:
+# the block runs there, and its error, if any, is raised there.)
 
 
 # %% role="starter"
@@ -754,10 +767,12 @@ with once_written(), TemporaryDirectory() as shelf:
     )
 
 # %% [markdown] role="use"
-# ## Lab: GPT-2 reads Sherlock Holmes
+# ## Lab: DistilGPT2 reads Sherlock Holmes
 #
-# This lab belongs to the language half. It downloads DistilGPT2 (about 350 MB), loads it into **your** GPT from chapter 19, and adapts it
-# with **your** LoRA. It takes about a minute on one CPU core. The perplexity is measured on the start of a story that the adapter never sees.
+# This lab belongs to the language half. It downloads DistilGPT2, a small published GPT-2 (about 355
+# MB), loads it into **your** GPT from chapter 19, and adapts it with **your** LoRA. It takes about
+# a minute on one CPU core. The perplexity is measured on the start of a story that the adapter
+# never sees.
 
 
 # %% role="use"
@@ -806,8 +821,9 @@ def distilgpt2():
 # %% [markdown]
 # ## Lab: a real ResNet, and your own pictures
 #
-# This lab belongs to the picture half, and needs none of your answers. It downloads a ResNet-18 that was trained on ImageNet
-# (47 MB), and fine-tunes its last stage and a new head. For comparison it trains the same network from scratch.
+# This lab belongs to the picture half, and needs none of your answers. It downloads a ResNet-18
+# that was trained on ImageNet (47 MB), in the safetensors format for weights, and fine-tunes its
+# last stage and a new head. For comparison it trains the same network from scratch.
 #
 # Set `folder` to a folder of your own, with a subfolder of pictures for each class, such as `pets/cats` and `pets/dogs`. Twenty of each
 # is a good start. The lab uses up to 20 classes, 60 pictures of each and 320 in all, and says what it leaves out. A quarter are
@@ -894,4 +910,8 @@ def resnet18(folder=None):  # such as folder="~/Pictures/pets"
 # Read more: [the transfer learning tutorial](https://docs.pytorch.org/tutorials/beginner/transfer_learning_tutorial.html), and
 # [the LoRA paper](https://arxiv.org/abs/2106.09685) by Hu and others.
 #
-# **Next:** [22 · Parallelism](22_parallelism.ipynb)
+# The routes to language models and to vision end here. [06 · Devices and memory](06_devices.ipynb) is the
+# place to go on, when your own model has to fit on a GPU.
+#
+# **Next:** [22 · Parallelism](22_parallelism.ipynb), where a model is too large for one device. It needs
+# chapters 06, 08 and 10.

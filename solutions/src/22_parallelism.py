@@ -60,8 +60,10 @@ costs = {
 costs
 
 # %% [markdown]
-# Sixteen, of which the weight itself is four. To count a large model you need not own the memory. Tensors
-# on the **meta device** have a shape and a dtype but no values, so this Transformer is built in a moment.
+# Sixteen, of which the weight itself is four. AdamW's two running averages are called its
+# **moments**. To count a large model you need not own the memory. Tensors on the **meta device**,
+# which you glimpsed in chapter 11, have a shape and a dtype but no values, so this Transformer is
+# built in a moment.
 
 # %%
 with torch.device("meta"):
@@ -86,10 +88,11 @@ pictures.draw_memory(
 # %% [markdown] case="estimate-says-it-cannot-fit"
 # > *“My planner said that fine-tuning the last layers would take eight GPUs. A colleague ran it on two.”*
 #
-# `bytes_per_rank(model, ranks)` takes a model on the meta device. It should return the bytes that the fullest rank
-# holds in weights, gradients, AdamW's two moments and buffers, under `fully_shard`. That cuts each parameter by
-# rows, as `torch.chunk` does, and leaves buffers whole. Gradients and moments have their parameter's dtype.
-# Models may have frozen layers, tied weights and several dtypes.
+# `bytes_per_rank(model, ranks)` takes a model on the meta device. It should return the bytes that
+# the fullest rank holds in weights, gradients, AdamW's two moments and buffers, under
+# `fully_shard`. That cuts each parameter by rows, as `torch.chunk` does, and leaves buffers whole.
+# Gradients and moments have their parameter's dtype. Models may have frozen layers, several dtypes,
+# and tied weights: one parameter that two layers use.
 
 
 # %% role="starter"
@@ -181,10 +184,10 @@ check("all-keys-match-and-outputs-are-wrong", materialise)
 # %% [markdown]
 # ## Meshes
 #
-# Large jobs split in several ways at once. Say that two ranks share each copy of the model, and that there are
-# two copies. A **device mesh** lays the ranks out as a grid with named dimensions, and makes a process group for
-# each row and each column. A collective that is given a `group` involves only those ranks. Who are rank 2's
-# partners?
+# Large jobs split in several ways at once. Say that two ranks share each copy of the model, and
+# that there are two copies. Chapter 10's mesh had one dimension. With two, it lays the ranks out as
+# a grid, and makes a process group for each row and each column. Its dimensions can have names. A
+# collective that is given a `group` involves only those ranks. Who are rank 2's partners?
 
 
 # %%
@@ -235,8 +238,8 @@ check("loss-stalls-on-a-two-dimensional-mesh", make_sampler)
 # %% [markdown]
 # ## DTensor
 #
-# A **DTensor** is a local tensor with a note on how it relates to the whole. For each dimension of the mesh, the
-# note has one **placement**:
+# In chapter 10, `fully_shard` made DTensors for you. Each is a local tensor with a note on how it
+# relates to the whole. For each dimension of the mesh, the note has one **placement**:
 #
 # | placement | each rank holds | to get the whole |
 # |---|---|---|
@@ -302,9 +305,10 @@ check("ranks-disagree-about-the-shape", as_dtensor)
 # %% [markdown]
 # ## Tensor parallelism
 #
-# FSDP stores a layer in pieces, but gathers it to compute. **Tensor parallelism** computes with the pieces. Take an
-# MLP, which goes *up* to many hidden units and *down* again, and give each rank half of those units. No ranks are
-# needed to try the algebra.
+# FSDP stores a layer in pieces, but gathers it to compute. **Tensor parallelism** computes with the
+# pieces. Take an MLP, which goes *up* to many hidden features, or **units**, and *down* again, and
+# give each rank half of those units. Its activation here is GELU, a ReLU with a rounded corner. No
+# ranks are needed to try the algebra.
 
 # %%
 x, up, down = torch.randn(2, 4), torch.randn(6, 4), torch.randn(4, 6)
@@ -441,8 +445,9 @@ for name, options in {
     print(f"{name:13} {len(gathers)} gathers in {gathers[0]:9} shards in {first.result}")
 
 # %% [markdown]
-# Five gathers, since the root keeps its weights anyway, or three at the price of holding every block at once. With the
-# policy, half the bytes travel, while the optimiser still updates float32 shards, as chapter 08 demands.
+# Five gathers, since the outermost module keeps its weights anyway, or three at the price of
+# holding every block at once. With the policy, half the bytes travel, while the optimiser still
+# updates float32 shards, as chapter 08 demands.
 #
 # Two more choices are worth knowing. `offload_policy=CPUOffloadPolicy()` parks the shards, their gradients and the optimiser's
 # state in the CPU's memory. And on a mesh of two dimensions, `fully_shard` replicates along the first and shards along the
@@ -490,10 +495,12 @@ check("sharded-accumulation-loses-small-batches", shard_in_bf16)
 # %% [markdown]
 # ## Pipelines
 #
-# **Pipeline parallelism** cuts the other way: each rank gets some consecutive layers, a **stage**. Only activations and their
-# gradients travel, between neighbours, so it suits slow links. But a stage must wait for the one before it. So a **schedule**
-# cuts each batch into **micro-batches**, and keeps several under way. Its `step` runs all their forward and backward passes;
-# the optimiser is still your job. Hooks tell us what three stages really do with six micro-batches.
+# **Pipeline parallelism** cuts the other way: each rank gets some consecutive layers, a **stage**.
+# Only activations and their gradients travel, between neighbours, so it suits slow links. But a
+# stage must wait for the one before it. So a **schedule**, here of work and not of rates, cuts each
+# batch into **micro-batches**, and keeps several under way. Its `step` runs all their forward and
+# backward passes; the optimiser is still your job. Hooks tell us what three stages really do with
+# six micro-batches.
 
 
 # %%
@@ -723,10 +730,10 @@ check("second-machine-spoils-the-run", duties)
 # The shapes, the placements and the mistakes are the same. What follows comes from PyTorch's docs, since CPU ranks cannot show it.
 #
 # - **Each rank needs a GPU of its own**, and tensors travel by NCCL.
-# - **A collective returns once it is queued**, like any CUDA call. A hang or an error may surface lines later, and a timing needs
-#   `torch.cuda.synchronize()`.
+# - **A collective returns once it is queued**, like any CUDA call. A hang or an error may surface
+#   lines later, and a timing needs `torch.accelerator.synchronize()`, as in chapter 07.
 # - **float32 may not be float32.** From Ampere on, NVIDIA's GPUs can multiply in **TF32**, which keeps float32's range but reads only
-#   10 of its 23 bits of mantissa. It is on by default for convolutions, and off for matrix products until somebody calls
+#   10 of its 23 bits of fraction. It is on by default for convolutions, and off for matrix products until somebody calls
 #   `torch.set_float32_matmul_precision("high")`, as many training scripts do. The dtype still says float32.
 #
 # We can imitate TF32 by clearing those 13 bits. How does its error compare with that of splitting a sum in two?
@@ -736,7 +743,7 @@ a, b = torch.randn(64, 1024), torch.randn(1024, 64)
 coarse_a, coarse_b = ((t.view(torch.int32) >> 13 << 13).view(torch.float32) for t in (a, b))
 for name, product in {
     "split in two": a[:, :500] @ b[:500] + a[:, 500:] @ b[500:],
-    "10 bits of mantissa": coarse_a @ coarse_b,
+    "10 bits of fraction": coarse_a @ coarse_b,
 }.items():
     print(f"{name:20} relative error {(product - a @ b).norm() / (a @ b).norm():.0e}")
 
@@ -753,8 +760,9 @@ for name, product in {
 # - The module has four parameters, plain tensors in `nn.Linear`'s layout: `up_weight`, `up_bias` and `down_weight` hold this rank's share, and
 #   `down_bias` is whole. They are copies, so that the two layers can be freed.
 # - All ranks of the group pass the same `x`, of shape `(..., width)`, and each gets the unsplit model's output.
-# - They all compute the same loss from it. After `backward()`, each parameter has its share of the unsplit model's gradient, and `x` has all of
-#   its own, so that earlier layers learn too. `x` may also be used elsewhere, as in a residual block, or need no gradient at all.
+# - They all compute the same loss from it. After `backward()`, each parameter has its share of the
+#   unsplit model's gradient, and `x` has all of its own, so that earlier layers learn too. `x` may
+#   also be used elsewhere, as in `x + mlp(x)`, or need no gradient at all.
 # - There is one collective in the forward pass, and one in the backward pass. The group may have any size, and need not be the whole world.
 #
 # `dist.get_rank(group)` and `dist.get_world_size(group)` count within a group. Autograd knows nothing of what other ranks did with a tensor, but a
@@ -915,5 +923,7 @@ with once_written():
 # [`torchrun`](https://docs.pytorch.org/docs/stable/elastic/run.html) and
 # [TF32](https://docs.pytorch.org/docs/stable/notes/cuda.html).
 #
-# This is the last chapter. `progress()` shows the cases that are still open, and `torchclinic drill` plants mistakes in a whole program
-# for you to find. Then point `torchclinic examine` at a training script of your own.
+# This is the last chapter. If you came by the route to training at scale,
+# [12 · Debugging](12_debugging.ipynb) and then [14 · Capstone](14_capstone.ipynb) are open to you.
+# `progress()` shows the cases that are still open, and `torchclinic drill` plants mistakes in a
+# whole program for you to find. Then point `torchclinic examine` at a training script of your own.

@@ -92,7 +92,7 @@ CASE = Case(
     minutes=8,
     check=check,
     hints=(
-        "Look at `optimiser.state` before and after. How large is a fresh Adam's first step?",
+        "Look at `optimizer.state` before and after. How large is a fresh Adam's first step?",
         "An optimiser can take another group while it runs, but no parameter twice.",
     ),
     why=(
