@@ -14,7 +14,8 @@ from torchclinic.packs import COURSE
 STUDYING = f"""
 from torchclinic import check, hint
 check({FIRST!r}, lambda pixels: pixels / 255)
-hint({SECOND!r}, 2)
+hint({SECOND!r})
+hint({SECOND!r})
 """
 
 

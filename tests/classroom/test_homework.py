@@ -123,7 +123,6 @@ def test_import_tells_homework_from_chapters_and_from_other_homework(capsys):
         ("new", "columns-are-not-centred", f"Did you mean '{OWN}'"),
         ("new", "drones--fall", "no pack 'drones'"),
         ("new", f"{HEAD},{MOVE},{HEAD}", "named twice"),
-        ("new", " , ", "at least one"),
         ("WEEK3", HEAD, "already has the assignment week3"),
         ("01_tensors", HEAD, "name of a chapter"),
         *((bad, HEAD, "cannot name") for bad in ("../up", "a/b", "a b", "a+b", "", "..", "nul")),
@@ -175,3 +174,9 @@ def test_the_class_wheel_has_the_packs_and_no_solution(capsys, tmp_path):
     said = subprocess.check_output(command, cwd=tmp_path, env=env, encoding="utf-8")
     assert "Hint 1 of" in said and "Solved 1 of 4 cases" in said and "in `week3.ipynb`" in said
     assert said.count("Starter:") == said.count("since it is set for a class") == 2
+
+
+def test_a_homework_needs_a_case(capsys):
+    with pytest.raises(SystemExit):
+        run(capsys, "assign", "new", "--cases", " , ")
+    assert "--cases: name at least one" in capsys.readouterr().err

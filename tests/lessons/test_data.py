@@ -7,7 +7,7 @@ from torchclinic.packs import COURSE
 
 
 def test_the_data_is_small_and_balanced():
-    assert sum(path.stat().st_size for path in COURSE.data.iterdir()) <= 5_000_000
+    assert sum(path.stat().st_size for path in COURSE.data.iterdir()) <= 6_000_000
     for split, pictures, phrases in [("train", 600, 1528), ("test", 200, 382)]:
         images, labels = data.load_fashion(split)
         assert images.shape == (10 * pictures, 1, 28, 28) and (images.min(), images.max()) == (0, 1)

@@ -55,8 +55,6 @@ def expect_free_name(folder: ClassFolder, name: str) -> None:
 
 
 def _picks(folder: ClassFolder, case_ids: Sequence[str]) -> list[Pick]:
-    if not case_ids:
-        raise ClinicError("Name at least one case. `torchclinic cases` lists them.")
     if twice := [case_id for case_id, count in Counter(case_ids).items() if count > 1]:
         raise ClinicError(f"The case {twice[0]} is named twice. A notebook can have it once.")
     homes = {case.id: chapter.stem for chapter in packs.COURSE.chapters for case in chapter.cases}
