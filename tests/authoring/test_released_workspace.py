@@ -55,4 +55,4 @@ def test_its_answers_cells_and_progress_carry_over(tmp_path, monkeypatch, capsys
     assert "Solved 1 of" in capsys.readouterr().out
     main(["check", "00_start.ipynb", "--json"])
     [result] = json.loads(capsys.readouterr().out)["notebooks"]
-    assert [case["status"] for case in result["cases"]] == ["passed", "passed", "failed"]
+    assert [case["status"] for case in result["cases"]] == ["passed", "passed", "unattempted"]
