@@ -2,6 +2,7 @@
 
 import json
 
+import nbformat
 import pytest
 
 from tests.clock import SPEND, use_test_clock
@@ -21,6 +22,7 @@ from tests.notebooks import (
 from torchclinic.execution.clocks import Budget
 from torchclinic.grading.grade import grade
 from torchclinic.grading.options import Settings
+from torchclinic.packs import COURSE
 
 
 def graded(notebook, folder, timeout=120, **settings):
@@ -91,6 +93,20 @@ def test_tests_are_restored(tmp_path):
     result, statuses = graded(notebook, tmp_path, every_cell=True)
     assert statuses == ["unattempted", "failed", "missing"]
     assert len(result.notes) == 3 and "part of the lesson, raised NameError" in result.notes[2]
+
+
+@pytest.mark.parametrize("is_solved", [True, False])
+def test_an_error_where_a_build_is_used_is_noted_once_it_has_passed(tmp_path, is_solved):
+    notebook = nbformat.read(COURSE.solutions / "01_tensors.ipynb", 4)
+    build = "build-nearest-neighbours"
+    set_up = next(c for c in notebook.cells if "import check" in c.source)
+    notebook.cells = [set_up, *(c for c in notebook.cells if c.id.endswith(build))]
+    if not is_solved:
+        cell(notebook, build).source = "pass"
+    add_after(notebook, f"check-{build}", "del once_written")
+    result, statuses = graded(notebook, tmp_path, every_cell=True)
+    assert (statuses[-1] == "passed") == is_solved
+    assert any("lesson, raised NameError" in note for note in result.notes) == is_solved
 
 
 def test_answers_count_wherever_they_are_and_without_metadata(tmp_path):

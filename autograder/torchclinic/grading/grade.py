@@ -19,8 +19,8 @@ from torchclinic.grading.restore import Step, restore
 from torchclinic.grading.results import CaseResult, NotebookResult
 from torchclinic.grading.score import Scorer
 from torchclinic.grading.skipping import without_lesson, without_slow
-from torchclinic.grading.transcript import Transcript
-from torchclinic.notebookio.cells import grade_id, marked_as, same_text
+from torchclinic.grading.transcript import Transcript, has_passed
+from torchclinic.notebookio.cells import MAX_USES, grade_id, marked_as, same_text, use_id
 from torchclinic.notebookio.reading import read_notebook
 
 
@@ -126,9 +126,17 @@ def _untouched(marked: dict[str, Any], master: Master) -> list[str]:
     ]
 
 
+def _lesson(done: Transcript, master: Master) -> set[str]:
+    """Code that should not raise. A cell that uses an answer is such once the answer has passed."""
+    tested = {name: case for name, case in master.cases.items() if name in done.tests}
+    passed = (case for name, case in tested.items() if has_passed(master, name, done.test(name)))
+    uses = {use_id(case.id, number) for case in passed for number in range(MAX_USES)}
+    sources = {cell.get("id", ""): cell.source for cell in master.notebook.cells}
+    return {code for id, code in sources.items() if id.startswith("lesson-") or id in uses}
+
+
 def _mishaps(done: Transcript, master: Master) -> list[str]:
-    cells = master.notebook.cells
-    lesson = {cell.source for cell in cells if cell.get("id", "").startswith("lesson-")}
+    lesson = _lesson(done, master)
     notes = []
     for step, outcome in done.outcomes.items():
         who = f"Cell {step.at + 1}"
