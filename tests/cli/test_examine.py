@@ -100,10 +100,13 @@ def test_an_interrupted_script_gets_a_report():
     assert process.returncode == 1
 
 
-@pytest.mark.parametrize("name", ["absent.py", "lesson.ipynb", "."])
-def test_what_is_no_script_is_refused(name):
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("absent.py", "does not exist"), ("lesson.ipynb", "is a notebook"), (".", "is a folder")],
+)
+def test_what_is_no_script_is_refused(name, said):
     done = run(*EXAMINE, name)
-    assert done.returncode == 2 and "is not a Python script" in done.stderr
+    assert done.returncode == 2 and said in done.stderr
 
 
 def test_a_script_for_cuda_is_examined_on_the_simulated_device():

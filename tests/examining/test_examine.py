@@ -145,3 +145,19 @@ def test_the_users_text_stays_text_beside_the_picture():
 def test_the_page_of_mistakes_is_current():
     page = list_mistakes.PAGE.read_text(encoding="utf-8")
     assert page == list_mistakes.page(), "Run `python scripts/list_mistakes.py`."
+
+
+@pytest.mark.parametrize("steps", [0, 5])
+def test_a_training_pass_that_an_error_cuts_short_is_no_evaluation(steps):
+    model = nn.Sequential(nn.Linear(4, 8), nn.Dropout(), nn.Linear(8, 2))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    with pytest.raises(MemoryError), examine() as report:
+        for step in range(steps + 1):
+            x = torch.randn(8, 4)
+            loss = F.cross_entropy(model(x), (x[:, 0] > 0).long())
+            if step == steps:
+                raise MemoryError
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+    assert (report.steps, report.findings) == (steps, [])

@@ -52,8 +52,10 @@ def after_importing_torch(action: Callable[[], None]) -> None:
 def expect_script(script: str) -> None:
     if script.endswith(".ipynb"):
         raise ClinicError(f"{script} is not a Python script. It is a notebook.")
-    if not Path(script).is_file():
-        raise ClinicError(f"{script} is not a Python script. There is no such file.")
+    if not Path(script).exists():
+        raise ClinicError(f"{script} does not exist.")
+    if Path(script).is_dir():
+        raise ClinicError(f"{script} is not a Python script. It is a folder.")
 
 
 def run_as_main(script: str, arguments: Sequence[str]) -> None:

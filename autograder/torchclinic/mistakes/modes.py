@@ -14,6 +14,10 @@ def evaluations(record: Record) -> Iterator[list[Forward]]:
         if each.step < record.steps or record.has_ended:
             stretches[each.model, each.site, each.step, each.backwards].append(each)
     for passes in stretches.values():
+        # An error or Ctrl+C may have come between a training pass and its backward pass.
+        is_cut_short = not record.has_finished and passes[0].step == record.steps
+        if is_cut_short and passes[0].has_graph and len(passes) < record.patience:
+            continue
         if not any(each.went_backward for each in passes):
             yield passes
 
