@@ -11,10 +11,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+INSTALLED = VENV / "torchclinic-course"
 UNFINISHED = VENV / "torchclinic-installing"
 OLDEST_TORCH = (2, 10)
 NOTHING_COLLECTED = 5  # pytest's exit status
-TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
+HELP_FLAGS = ("-h", "--help")
+TOP_LEVEL_FLAGS = (*HELP_FLAGS, "--version")
 
 
 class Stop(Exception):
@@ -86,19 +88,23 @@ def keeping_torch() -> list[str]:
 def install(*, for_tests: bool) -> None:
     """Do nothing if this very pyproject.toml has been installed from this very folder."""
     wanted = hashlib.sha256(os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
-    stamps = [VENV / f"torchclinic-{kind}" for kind in ("course", "tests")][: 1 + for_tests]
+    stamps = [INSTALLED, VENV / "torchclinic-tests"][: 1 + for_tests]
     if PYTHON.exists() and stamps[-1].exists() and stamps[-1].read_bytes() == wanted.encode():
         return
     make_environment()
     if UNFINISHED.exists():
         say("Resuming the install that did not finish.")
         forget_half_installed()
-    keep = keeping_torch()
+    options = keeping_torch()
     UNFINISHED.touch()
-    say("Installing Torch Clinic. PyTorch is large, so the first time takes several minutes.")
+    if options and INSTALLED.exists():
+        say(f"Installing {'the tools for the tests' if for_tests else 'what is new'}.")
+        options.append("--quiet")  # or pip would list every package that is there already
+    else:
+        say("Installing Torch Clinic. PyTorch is large, so the first time takes several minutes.")
     # An old pip shows no progress while it unpacks, and cannot resume a download.
     python("-m", "pip", "install", "--quiet", "--retries", "1", "pip>=25.2", quiet=True)
-    if not python("-m", "pip", "install", *keep, "--editable", ".[test]" if for_tests else "."):
+    if not python("-m", "pip", "install", *options, "--editable", ".[test]" if for_tests else "."):
         raise Stop(
             "The install did not finish, usually because a download failed; pip's reason is above. "
             "Check your connection and free disk space, then run this command again to resume."
@@ -146,7 +152,11 @@ def test(options: list[str]) -> int:
     return 0
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str], usage: str = "") -> int:
+    if arguments and arguments[-1] in HELP_FLAGS and arguments[:-1] in ([], ["test"], ["gpu"]):
+        print(usage, flush=True)
+        if arguments[:-1] or not INSTALLED.exists():  # nobody should wait for PyTorch to read this
+            return 0
     try:
         install(for_tests=arguments[:1] in (["test"], ["gpu"]))
         if arguments[:1] == ["test"]:

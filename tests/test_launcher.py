@@ -93,3 +93,18 @@ def test_an_old_python_is_explained():
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.startswith("Torch Clinic needs Python 3.11 or later, and this is Python 3.9")
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["test", "-h"], ["gpu", "--help"]])
+def test_help_installs_nothing(arguments, launcher, capsys):
+    assert launcher.main(arguments, usage="How to run it") == 0
+    assert capsys.readouterr().out == "How to run it\n" and not launcher.installs
+
+
+def test_only_the_first_install_warns_of_its_size_and_lists_every_package(launcher, capsys):
+    launcher.install(for_tests=False)
+    assert "PyTorch is large" in capsys.readouterr().err and "--quiet" not in launcher.asked
+    (launcher.VENV / "lib/python3.11/site-packages/torch-2.10.0.dist-info").mkdir(parents=True)
+    launcher.install(for_tests=True)
+    assert capsys.readouterr().err == "Installing the tools for the tests.\n"
+    assert "--quiet" in launcher.asked
