@@ -22,6 +22,7 @@ from torchclinic.authoring import workspace
 from torchclinic.authoring.merge import Draft
 from torchclinic.cell_marks import digest
 from torchclinic.checking.progress import ProgressFolder
+from torchclinic.cli import main
 from torchclinic.errors import ClinicError
 from torchclinic.notebookio.matching import case_cells
 from torchclinic.packs import COURSE
@@ -279,3 +280,14 @@ def test_bad_requests_are_refused(folder, tmp_path):
     (folder / ".torchclinic/workspace.json").write_text('{"format": 99}', encoding="utf-8")
     with pytest.raises(ClinicError, match="newer"):
         workspace.update(folder)
+
+
+def test_init_takes_the_folder_that_lab_does(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(workspace, "default_folder", lambda: tmp_path / "usual")
+    assert main(["init"]) == 0
+    assert capsys.readouterr().out.startswith(f"Added all {len(COURSE.chapters)} chapters.\n")
+    (tmp_path / "usual" / "00_start.ipynb").unlink()
+    assert main(["init"]) == 0 and capsys.readouterr().out.startswith("Added 00_start.\n")
+    save(solved(), tmp_path / "usual" / "00_start.ipynb")
+    assert main(["init", "--reset", "00"]) == 0
+    assert cell(read(tmp_path / "usual"), FIRST).source == cell(blank(), FIRST).source

@@ -52,6 +52,8 @@ def update(folder: Path) -> list[str]:
                     write_json(path, draft.notebook())
                     said = f"Updated {path.name} and kept your work. The old copy is {backup}."
                     notes.append(said + _remarks(draft))
+    if len(added) == len(COURSE.chapters):
+        return [f"Added all {len(added)} chapters."]
     return [f"Added {', '.join(added)}."] * bool(added) + notes
 
 

@@ -26,13 +26,13 @@ def parser() -> Parser:
 def _for_learners(menu: Menu) -> None:
     menu.heading("To study")
     lab = menu.add("lab", "make or update your workspace, and open it in JupyterLab")
-    lab.add_argument("dir", nargs="?", type=Path, metavar="DIR", help="the workspace's folder")
+    _add_workspace(lab)
     lab.add_argument("--no-browser", action="store_true", help="only print the address")
     lab.add_argument("--port", type=values.port, metavar="N", help="the port to serve on")
     _add_device(lab)
 
     init = menu.add("init", "make or update a workspace, or reset a case in it")
-    init.add_argument("dir", type=Path, metavar="DIR", help="the workspace's folder")
+    _add_workspace(init)
     init.add_argument(
         "--reset", metavar="CASE_OR_CHAPTER", help="restore a case or a chapter, keeping a backup"
     )
@@ -47,7 +47,8 @@ def _for_learners(menu: Menu) -> None:
     add_json(check)
 
     drill = menu.add("drill", "write a notebook with a whole program, and faults to find in it")
-    drill.add_argument("dir", nargs="?", type=Path, metavar="DIR", help="default: this folder")
+    where = "default: this folder, or workspace/ in the root of a clone"
+    drill.add_argument("dir", nargs="?", type=Path, metavar="DIR", help=where)
     add_drill_options(drill, "those that you have worked on", "drawn")
     drill.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same drill")
     drill.add_argument("--solved", action="store_true", help="write its key instead")
@@ -105,6 +106,11 @@ def _for_authors(menu: Menu) -> None:
     mode.add_argument(
         "--repo", metavar="OWNER/NAME", help="only set the Colab links; '' turns them off"
     )
+
+
+def _add_workspace(command: Parser) -> None:
+    where = "the workspace's folder (default: workspace/ in a clone, or else ~/torch-clinic)"
+    command.add_argument("dir", nargs="?", type=Path, metavar="DIR", help=where)
 
 
 def _add_device(command: Parser) -> None:

@@ -7,9 +7,10 @@ from torchclinic.classroom.outputs import expect_free
 
 
 def run(arguments: Namespace) -> int:
-    expect_free(arguments.dir)
+    folder = arguments.dir or workspace.default_folder()
+    expect_free(folder)
     if arguments.reset is not None:
-        print(workspace.reset(arguments.dir, arguments.reset))
+        print(workspace.reset(folder, arguments.reset))
     else:
-        print(*workspace.update(arguments.dir), f"Your workspace is {arguments.dir}", sep="\n")
+        print(*workspace.update(folder), f"Your workspace is {folder}", sep="\n")
     return 0

@@ -65,6 +65,8 @@ def _serve(folder: Path, port: int | None, *, open_browser: bool) -> None:
         options += [f"--ServerApp.port={port}", "--ServerApp.port_retries=0"]
     server = LabApp.initialize_server(argv=options)
     server.web_app.settings["page_config_hook"] = _without_distractions
+    # Without a browser, Jupyter would print three more addresses above ours.
+    server.log.addFilter(lambda record: "To access the server" not in record.getMessage())
     token = server.identity_provider.token
     url = f"{server.connection_url}{page}{f'?token={token}' if token else ''}"
     server.io_loop.add_callback(print, f"The course is at {url}\nPress Ctrl+C here to stop.")
