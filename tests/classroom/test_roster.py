@@ -263,7 +263,8 @@ def test_a_groups_mark_and_extension_reach_each_member(course, capsys):
     marks, said = course.filled(CANVAS, START)
     assert marks == ["3.00", "3", "", "3", "", ""] and "14 (Bo Okafor): nothing was" in said
     assert (exported(capsys)["14"]["score"], exported(capsys)["14"]["status"]) == ("", MISSING)
-    nbgrader("export")
+    said = nbgrader("export")
+    assert "marks to grades.csv" in said and said.count("grades.csv") == 1
     rows = csv.DictReader(Path("grades.csv").read_text("utf-8").splitlines())
     assert [row["score"] for row in sorted(rows, key=lambda row: row["student_id"])] == [
         "3.0",
@@ -296,3 +297,13 @@ def test_moodles_groups_and_comments_come_from_and_go_to_its_worksheet(course, c
     assert "Seen in class" in again[2] and "Better" in again[2] and "Good" not in again[2]
     german = sheet.replace("Identifier", "ID").replace("Feedback comments", "Feedback als Text")
     assert "Better" in comments("Better", german.replace("Group", "Gruppe"))[0]
+
+
+def test_import_shows_the_rosters_names_and_a_drop_is_one_reason(course, capsys):
+    course.enrol(CANVAS)
+    said = course.take({"okaforbo_14_5_x.ipynb": SOLVED, "newcomer_15_6_x.ipynb": BLANK})
+    assert "Bo Okafor" in said and "okaforbo" not in said and "newcomer" in said
+    grade(capsys)
+    assert "`torchclinic class grade` updates" in course.run("drop", "00", FIRST)
+    [change] = grade(capsys)["changes"]
+    assert change["why"] == "the assignment's points, cases or tests changed"

@@ -58,6 +58,7 @@ def test_the_command_writes_the_executed_notebook_and_the_result_of_check(tmp_pa
     arguments = [path, *"out.ipynb --engine torchclinic -p seed 7 -p device cpu".split()]
     done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True)
     assert done.returncode == 0 and b"unknown parameter" not in done.stderr, done.stderr.decode()
+    assert b"Executing: 100%" in done.stderr
 
     out = read("out.ipynb")
     assert statuses(out) == ["passed", "failed", "unattempted"]

@@ -55,7 +55,10 @@ def basis_of(shared: dict[str, str], files: Files) -> dict[str, str]:
 
 
 def differences(entry: LedgerEntry, basis: dict[str, str]) -> list[str]:
-    return [reason for part, reason in _REASONS.items() if entry["basis"].get(part) != basis[part]]
+    found = {part: why for part, why in _REASONS.items() if entry["basis"].get(part) != basis[part]}
+    if "points" in found and found.pop("tests", None):  # `points` and `drop` change the code too
+        found["points"] = "the assignment's points, cases or tests changed"
+    return list(found.values())
 
 
 def has_more_room(entry: LedgerEntry, settings: Settings) -> bool:

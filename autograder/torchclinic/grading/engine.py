@@ -74,6 +74,8 @@ class GradingEngine(Engine):
         for cell in nb_man.nb.cells:  # text, and code that the plan leaves out
             if cell.metadata.papermill.status == nb_man.PENDING:
                 cell.metadata.papermill.update(status=nb_man.COMPLETED, exception=False, duration=0)
+                if nb_man.pbar is not None:
+                    nb_man.pbar.update(1)
 
 
 @contextmanager

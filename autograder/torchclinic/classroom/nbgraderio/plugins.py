@@ -1,5 +1,6 @@
 """Our parts of nbgrader's Autograde, export and Formgrader."""
 
+import logging
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -88,9 +89,11 @@ class Export(CsvExportPlugin):
         marks = [mark for name in names for mark in by_person(folder, settled[name], name)]
         gradebook.db.expire_all()
         with tempfile.TemporaryDirectory() as aside:
-            self.to = str(Path(aside, target.name))
-            super().export(gradebook)
-            rows = [line.split(b",") for line in Path(self.to).read_bytes().splitlines(True)]
+            draft = Path(aside, target.name)
+            chosen = {"student": self.student, "assignment": self.assignment}
+            unheard = logging.getLogger(__name__)  # nbgrader would name the draft as the export
+            CsvExportPlugin(to=str(draft), log=unheard, **chosen).export(gradebook)
+            rows = [line.split(b",") for line in draft.read_bytes().splitlines(True)]
         by_row = {(mark.assignment.encode(), mark.student.encode()): mark for mark in marks}
         by_roster = set(map(str.encode, names)) if Roster(folder).people else set()
         for row in rows:  # cells count from the end, since nbgrader does not quote a name's comma
@@ -102,5 +105,6 @@ class Export(CsvExportPlugin):
             elif mark or row[0] in by_roster:
                 row[-2] = b""
         write_output(target, b"".join(b",".join(row) for row in rows))
+        self.log.info("Exported the marks to %s", target)
         for line in holds([mark for mark in marks if settled[mark.assignment]]):
             self.log.warning("%s", line)

@@ -105,7 +105,9 @@ def _marking_work(menu: Menu) -> None:
     )
 
     export = _for_any(menu.add("export", "write the marks as a CSV file, or into your LMS's sheet"))
-    export.add_argument("--format", choices=_FORMATS, default="csv", help="default: csv")
+    export.add_argument(
+        "--format", choices=_FORMATS, default="csv", help="default: the template's, or else csv"
+    )
     export.add_argument("--template", type=Path, metavar="FILE", help="your LMS's sheet")
     export.add_argument("--column", metavar="NAME", help="the sheet's column to fill")
     _add_output(export, "FILE")

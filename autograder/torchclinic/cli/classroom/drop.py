@@ -10,5 +10,6 @@ def run(arguments: Namespace) -> int:
     folder = ClassFolder.find()
     [name] = folder.choose(arguments.assignment)
     drop(folder, name, arguments.cases)
-    print(f"{name}: dropped {', '.join(arguments.cases)}. The release is generated anew.")
+    dropped = ", ".join(arguments.cases)
+    print(f"{name}: dropped {dropped}. `torchclinic class grade` updates the marks.")
     return 0

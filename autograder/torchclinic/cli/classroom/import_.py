@@ -11,6 +11,7 @@ from torchclinic.classroom.deadlines import take_canvas_flags_as_current
 from torchclinic.classroom.folder import ClassFolder
 from torchclinic.classroom.lms.intake import ImportSummary, import_download
 from torchclinic.classroom.roll import roll_call
+from torchclinic.classroom.roster import Roster
 from torchclinic.classroom.settling import settle
 from torchclinic.cli.terminal import console, plain, say, table
 from torchclinic.errors import ClinicError
@@ -38,13 +39,15 @@ def run(arguments: Namespace) -> int:
 
 
 def _show(folder: ClassFolder, assignment: str, imported: ImportSummary, path: Path) -> None:
-    out = console()
+    out, people = console(), Roster(folder).people
     rows = table("student", "name", "work", "note")
     for placed in imported.students:
         if placed.outcome != "unchanged" or placed.note:
             note = "; ".join(filter(None, ["late" * placed.is_late, placed.note]))
             outcome = plain(placed.outcome, _COLOURS.get(placed.outcome, ""))
-            rows.add_row(plain(placed.student), plain(placed.name), outcome, plain(note))
+            person = people.get(placed.student)
+            name = (person and person.name) or placed.name
+            rows.add_row(plain(placed.student), plain(name), outcome, plain(note))
     if rows.row_count:
         out.print(rows)
     for label, reason in imported.skipped:
