@@ -56,7 +56,8 @@ def basis_of(shared: dict[str, str], files: Files) -> dict[str, str]:
 
 def differences(entry: LedgerEntry, basis: dict[str, str]) -> list[str]:
     found = {part: why for part, why in _REASONS.items() if entry["basis"].get(part) != basis[part]}
-    if "points" in found and found.pop("tests", None):  # `points` and `drop` change the code too
+    if "points" in found and "tests" in found:  # `points` and `drop` change the code too
+        del found["tests"]
         found["points"] = "the assignment's points, cases or tests changed"
     return list(found.values())
 
