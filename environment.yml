@@ -29,7 +29,7 @@ dependencies:
   - python-dateutil>=2.8.2
   - rich>=13
   - safetensors>=0.4.3
-  - sqlalchemy>=1.4
+  - sqlalchemy>=2
   - transformers>=4.56
   - typer  # transformers needs it, and its conda package does not say so
   - pip

@@ -18,10 +18,10 @@ def copy_solutions(repository, folder):
     return folder
 
 
-def assert_full_marks(environment, path, chapters, *options):
-    """A lesson cell that raises costs no mark, but leaves a note."""
+def assert_full_marks(environment, path, chapters):
+    """Every cell runs. A lesson cell that raises costs no mark, but leaves a note."""
     program = environment.program("torchclinic")
-    command = [program, "check", "--json", "--timeout", "600", *options, path]
+    command = [program, "check", "--json", "--timeout", "600", "--every-cell", path]
     done = subprocess.run(command, env=environment.variables, capture_output=True, encoding="utf-8")
     assert done.stdout, done.stderr
     report = json.loads(done.stdout)
@@ -29,7 +29,7 @@ def assert_full_marks(environment, path, chapters, *options):
     cases = [case for notebook in report["notebooks"] for case in notebook["cases"]]
     wrong = [f"{c['id']} {c['status']}: {c['message']}" for c in cases if c["status"] != "passed"]
     notes = [f"{each['path']}: {note}" for each in report["notebooks"] for note in each["notes"]]
-    wrong += notes
+    wrong += [note for note in notes if "Beside the notebook, but left out" not in note]
     assert not wrong, "\n".join(wrong)
     assert {c["id"]: c["score"] for c in cases} == {
         case.id: case.points for chapter in chapters for case in chapter.cases

@@ -51,7 +51,7 @@ def with_course(prefix, course, *requirements):
 @pytest.fixture(scope="module")
 def oldest(prefixes, wheel):
     """The wheel, with every dependency at its lower bound."""
-    return with_course(prefixes / "oldest", wheel, *LOWEST, "pytest")
+    return with_course(prefixes / "oldest", wheel, *LOWEST, "pytest", "playwright")
 
 
 @pytest.fixture(scope="module")
@@ -200,7 +200,7 @@ def test_a_class_with_a_pack_and_an_exam_is_graded(installed, repository, here):
 
 def test_every_cell_of_the_solutions_runs_and_they_get_full_marks(installed, repository, here):
     folder = copy_solutions(repository, here / "corrigés")
-    assert_full_marks(installed, folder, CHAPTERS, "--every-cell")
+    assert_full_marks(installed, folder, CHAPTERS)
 
 
 def test_the_lowest_libraries_do_what_a_class_needs(oldest):
