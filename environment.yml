@@ -12,7 +12,7 @@ dependencies:
   - filelock>=3.15.4
   - ipykernel>=6.29
   - jinja2>=3.1
-  - jupyter_client>=8
+  - jupyter_client>=8.6
   - jupyterlab>=4.2
   - jupytext>=1.16
   - matplotlib-base>=3.9
