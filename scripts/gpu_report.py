@@ -36,7 +36,7 @@ def run_tests(arguments: Sequence[str]) -> list[ElementTree.Element]:
 def outcome(test: ElementTree.Element) -> str:
     if test.find("skipped") is not None:
         return "skipped"
-    return "passed" if test.find("failure") is test.find("error") is None else "failed"
+    return "failed" if any(part.tag in ("failure", "error") for part in test) else "passed"
 
 
 def describe(tests: list[ElementTree.Element]) -> Iterator[str]:

@@ -21,8 +21,9 @@ _FILE_VARIABLES = {"USE_LIBUV": "0", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
 def torchrun(script: str, *options: str) -> None:
     """Save `script` as train.py in a temporary folder, launch it, and print what it prints."""
     options = (*options, "--local-addr=127.0.0.1")  # a laptop's host name may not resolve
-    variables = {} if HAS_LIBUV else _FILE_VARIABLES
+    variables = {}
     if not HAS_LIBUV:
+        variables = _FILE_VARIABLES
         options = (*_FILE_OPTIONS, *(each for each in options if each != "--standalone"))
     for name, value in variables.items():
         print(f"$ set {name}={value}")
