@@ -342,10 +342,10 @@ def test_notebooks_are_recognised_and_other_work_is_still_placed(course):
 def test_a_students_zip_is_opened_around_the_notebook(course):
     data = zipped({"a.csv": b"1"})
     own = {
-        "me/work/x.ipynb": A,
-        "me/work/copy.ipynb": A,
-        "me/work/.ipynb_checkpoints/x.ipynb": B,
-        "me/work/data/d.zip": data,
+        "me/week1/x.ipynb": A,
+        "me/week1/copy.ipynb": A,
+        "me/week1/.ipynb_checkpoints/x.ipynb": B,
+        "me/week1/data/d.zip": data,
         "me/solutions/10_ddp.ipynb": C,
         "me/solutions/src/10_ddp.py": b"",
     }
